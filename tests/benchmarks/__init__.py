@@ -1,0 +1,1 @@
+"""The benchmarks of `make bench`, and a test of their verdicts."""

@@ -15,6 +15,11 @@ def folder(program):
     return Path(__file__).parent / program.COMMIT
 
 
+def stored(commit):
+    """Open the objects that a release pickled, by name."""
+    return pickle.loads((Path(__file__).parent / commit / "objects.pickle").read_bytes())
+
+
 def parameters(function):
     def default(each):
         return None if each.default is each.empty else repr(each.default).split(" at 0x")[0]

@@ -1,0 +1,1 @@
+"""Tests of the book's own code and claims: chapters, recipes and studies."""

@@ -1,0 +1,1 @@
+"""Tests of `coldpost.diagnosis`: the regression report, and what every report shares."""

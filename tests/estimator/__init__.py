@@ -1,0 +1,1 @@
+"""Tests of `coldpost.estimator`, the scikit-learn front."""

@@ -1,0 +1,1 @@
+"""Tests of `coldpost.linearised`: the reports on labels, counts and networks."""

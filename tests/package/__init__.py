@@ -1,0 +1,1 @@
+"""Tests of the whole package: its imports, its docstrings, and input at every entry point."""

@@ -1,0 +1,1 @@
+"""Tests of `coldpost.pytorch`. They need `make extras`."""

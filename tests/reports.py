@@ -1,0 +1,6 @@
+"""Reading a report in a test."""
+
+
+def said(report):
+    """Return the report's text on one line, so that a phrase matches wherever it was wrapped."""
+    return " ".join(str(report).split())

@@ -1,0 +1,1 @@
+"""Tests of `coldpost.study`, the command that studies a folder of CSV files."""
