@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ._inputs import Array, ArrayLike, Immutable, check, frozen, quoted, row_squares
 from ._numerics.covariance import Covariance, Diagonal
-from ._numerics.evidence import Hyperparameters, log_evidence
+from ._numerics.evidence import Edge, Hyperparameters, log_evidence
 from ._numerics.fit_warnings import warn_about, warn_at_edge
 from ._numerics.scan import Basis, scan
 from ._numerics.solver import Request, checked_request, checked_rows, fast_route, stable_route
@@ -39,6 +40,12 @@ class Fit(Immutable):
     prior_variance: float | Array
     _spectrum: Spectrum
     _chosen: Hyperparameters
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        stored = state["_chosen"]
+        if isinstance(stored.edge, str):  # releases up to 0.3 stored the warning's text
+            state = state | {"_chosen": stored._replace(edge=Edge(stored.edge))}
+        super().__setstate__(state)
 
     @property
     def spectrum(self) -> Spectrum:

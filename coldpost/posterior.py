@@ -31,7 +31,8 @@ class Prediction(Immutable):
     mean
         φᵀμ, shape (m,).
     noise_std
-        σ, which no temperature changes.
+        σ, which no temperature changes. It is a float, except where `validate` tuned one for
+        each of a network's outputs. Then it is a read-only array, shaped like `mean`.
     temperature
         The T that these predictions were made at.
 
@@ -45,7 +46,7 @@ class Prediction(Immutable):
     """
 
     mean: Array
-    noise_std: float
+    noise_std: float | Array
     temperature: float
     _untempered: Array
 

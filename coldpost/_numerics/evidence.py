@@ -1,6 +1,7 @@
 """The evidence p(y | σ, α), and the hyperparameters that maximise it."""
 
 import math
+from enum import StrEnum
 from typing import NamedTuple
 
 from .search import minimise
@@ -19,25 +20,45 @@ _NO_FEATURES = 1e-150
 _SIX_DECIMALS_ABOVE, _TWO_DECIMALS_ABOVE, _UNUSABLE_BELOW = 1e-10, 1e-13, 1e-14
 
 NOISE_FLOOR = 1e-8  # times the root mean square of y: a smaller variance is lost beside y²
-AT_FLOOR = (
-    f"The evidence drives noise_std to zero, so it stopped at the floor of {NOISE_FLOOR:g} times "
-    "the root mean square of y. The features can interpolate y: pass noise_std, or use more "
-    "rows or fewer features."
-)
-NO_SIGNAL = (
-    "The evidence drives prior_variance to zero, so it stopped at the edge of its search. The "
-    "features explain nothing in y: try other features, or pass prior_variance."
-)
-NO_PRIOR = (
-    "The evidence still rises with prior_variance at the edge of its search, where rounding "
-    "error takes over. Rescale the features, shorten the lengthscale, or pass prior_variance."
-)
+
+
+class Edge(StrEnum):
+    """The boundary on which a search for σ and α ended."""
+
+    NOISE_FLOOR = (
+        "The evidence drives noise_std to zero, so it stopped at the floor of 1e-08 times "
+        "the root mean square of y. The features can interpolate y: pass noise_std, or use more "
+        "rows or fewer features."
+    )
+    NO_SIGNAL = (
+        "The evidence drives prior_variance to zero, so it stopped at the edge of its search. The "
+        "features explain nothing in y: try other features, or pass prior_variance."
+    )
+    NO_PRIOR = (
+        "The evidence still rises with prior_variance at the edge of its search, where rounding "
+        "error takes over. Rescale the features, shorten the lengthscale, or pass prior_variance."
+    )
+
+    @property
+    def message(self) -> str:
+        """What to tell the user, where the data show no more particular cause."""
+        return self.value
+
+
+AT_FLOOR = Edge.NOISE_FLOOR
 
 
 class Hyperparameters(NamedTuple):
+    """σ and the ridge σ²/α, and the boundary that their search ended on, if any."""
+
     noise_std: float
     ridge: float
-    edge: str | None = None  # a warning, if the search ended on a boundary
+    edge: Edge | None = None
+
+    @property
+    def noise_at_floor(self) -> bool:
+        """Whether the evidence drove σ down to the least value that is searched."""
+        return self.edge is Edge.NOISE_FLOOR
 
 
 def log_density(n: int, noise_variance: float, log_determinant: float, misfit: float) -> float:
@@ -90,7 +111,7 @@ def maximise_evidence(
     else:
         top = float(spectrum.eigenvalues[0]) if spectrum.eigenvalues[0] > _NO_FEATURES else 1.0
         low, high = _LEAST_RIDGE * top, _GREATEST_RIDGE * top
-        edges = {low: NO_PRIOR, high: NO_SIGNAL}
+        edges = {low: Edge.NO_PRIOR, high: Edge.NO_SIGNAL}
     ridge = minimise(profile.cost, low, high, slack=slack)
 
     if noise_std is None and prior is None and ridge < high and noise_variance(low) == floor**2:

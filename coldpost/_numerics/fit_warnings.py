@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 
 from .._inputs import Array, ArrayLike, check, column_means, copy_numbers, is_centred
-from .evidence import AT_FLOOR, Hyperparameters
+from .evidence import Edge, Hyperparameters
 from .spectrum import Spectrum
 
 _UNDER_FOUR_DIGITS = 1e-4  # a variance with a larger relative error gets a warning
@@ -44,11 +44,13 @@ def why_noise_vanishes(spectrum: Spectrum, features: Array, y: Array) -> str | N
     return None
 
 
-def edge_message(spectrum: Spectrum, edge: str, features: Array, y: Array) -> str:
+def edge_message(spectrum: Spectrum, edge: Edge, features: Array, y: Array) -> str:
     """Say why the evidence ended on an edge, from the data where they show it."""
-    if edge == AT_FLOOR:
+    if edge is Edge.NOISE_FLOOR:
         cause = why_noise_vanishes(spectrum, features, y)
-        return f"The evidence drives noise_std down to its floor. {cause}" if cause else edge
+        return (
+            f"The evidence drives noise_std down to its floor. {cause}" if cause else edge.message
+        )
     sizes = np.sqrt(spectrum.column_squares) * spectrum.scale
     used = np.sort(sizes[sizes > 0])
     ratio = used[-1] / used[(len(used) - 1) // 2] if used.size else 1
@@ -56,7 +58,7 @@ def edge_message(spectrum: Spectrum, edge: str, features: Array, y: Array) -> st
         seen = f"The scale of column {sizes.argmax()} is {ratio:.0e} times a typical column's"
         cure = "which hides the others: standardise the columns"
         return f"The evidence ended on the edge of its search. {seen}, {cure}."
-    return edge
+    return edge.message
 
 
 def warn_about(
