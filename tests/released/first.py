@@ -15,6 +15,7 @@ MODULES = ["coldpost"] + [
         *("fitting", "plots", "posterior", "sweeps", "tables"),
     )
 ]
+STILL_THE_SAME = {}  # none of its results has needed correcting
 _rng = np.random.default_rng(0)
 X, NEW = _rng.uniform(-2, 2, (24, 2)), _rng.uniform(-3, 3, (4, 2))
 Y = np.sin(X[:, 0]) + X[:, 1] / 2 + _rng.normal(0, 0.2, 24)
@@ -93,4 +94,8 @@ def results(thing):
             parts += [thing.features(NEW), thing.diagnosis_.temperature]
         case _:
             parts = [thing(NEW)]
+    return flatten(parts)
+
+
+def flatten(parts):
     return np.concatenate([np.ravel(part) for part in parts]).tolist()

@@ -1,14 +1,18 @@
 """Store a release's interface, objects and results, in a folder named after its commit.
 
-With that commit's `coldpost` first on PYTHONPATH, run `python -P -m tests.released.record second`.
+Copy this folder into a checkout of that commit. There, run `python -m tests.released.record third`,
+naming the release's program, and copy the new folder back.
 """
 
 import inspect
 import json
 import pickle
 import sys
+from functools import cache
 from importlib import import_module
 from pathlib import Path
+
+IMPORTED_CONSTANTS = ("EPSILON", "TYPE_CHECKING")
 
 
 def folder(program):
@@ -20,42 +24,87 @@ def stored(commit):
     return pickle.loads((Path(__file__).parent / commit / "objects.pickle").read_bytes())
 
 
-def parameters(function):
-    def default(each):
-        return None if each.default is each.empty else repr(each.default).split(" at 0x")[0]
+@cache
+def recorded(commit, part):
+    """Return a release's "interface", "results" or "advice", by name."""
+    path = Path(__file__).parent / commit / f"{part}.json"
+    return json.loads(path.read_text(encoding="utf-8"))
 
-    if inspect.isclass(function) and issubclass(function, Exception):
+
+def parameters(function):
+    """Return each parameter's name, kind and default. Return None for what takes no arguments."""
+
+    def default(parameter):
+        if parameter.default is parameter.empty:
+            return None
+        return repr(parameter.default).split(" at 0x")[0]  # addresses differ between runs
+
+    is_exception = inspect.isclass(function) and issubclass(function, Exception)
+    if is_exception or not callable(function):
         return None
     listed = inspect.signature(function).parameters.values()
     return [[each.name, each.kind.name, default(each)] for each in listed]
 
 
-def interface(modules):
+def public_names(module):
+    """Return the names that a module exports, or defines without an underscore."""
+    names = list(getattr(module, "__all__", ()))
+    for name, value in vars(module).items():
+        is_own = getattr(value, "__module__", "") == module.__name__
+        is_constant = name.isupper() and name not in IMPORTED_CONSTANTS
+        if (is_own or is_constant) and not name.startswith("_"):
+            names.append(name)
+    return names
+
+
+def public_members(cls):
+    """Map a class's public members, inherited ones too, to their parameters if they are methods."""
+    members = {}
+    for owner in reversed(cls.__mro__):
+        if owner.__module__.startswith("coldpost"):
+            members |= vars(owner)
+    return {
+        name: parameters(member) if inspect.isfunction(member) else None
+        for name, member in members.items()
+        if not name.startswith("_")
+    }
+
+
+def interface(program):
     """Map each public function, class and member to its parameters, if it takes any."""
-    found = {}
-    for module in map(import_module, modules):
-        for name, value in vars(module).items():
-            is_own = getattr(value, "__module__", "") == module.__name__
-            is_constant = name.isupper() and name not in ("EPSILON", "TYPE_CHECKING")  # imported
-            is_exported = name in getattr(module, "__all__", ())
-            if name.startswith("_") or not (is_own or is_constant or is_exported):
-                continue
-            path = f"{module.__name__}:{name}"
-            found[path] = parameters(value) if callable(value) else None
-            for owner in value.__mro__[::-1] if inspect.isclass(value) else ():
-                members = vars(owner) if owner.__module__.startswith("coldpost") else {}
-                for member, inner in members.items():
-                    if not member.startswith("_"):
-                        is_method = inspect.isfunction(inner)
-                        found[f"{path}.{member}"] = parameters(inner) if is_method else None
-    return found
+    names = {module: public_names(import_module(module)) for module in program.MODULES}
+    for module, listed in getattr(program, "LISTED", {}).items():
+        names[module] = listed.split()
+
+    signatures = {}
+    for module in names:
+        for name in names[module]:
+            value = getattr(import_module(module), name)
+            signatures[f"{module}:{name}"] = parameters(value)
+            if inspect.isclass(value):
+                for member, taken in public_members(value).items():
+                    signatures[f"{module}:{name}.{member}"] = taken
+    return signatures
+
+
+def write(path, entries):
+    """Write JSON with one entry on each line, so that a diff names the entry."""
+    lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in entries.items())
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+def record(program):
+    target = folder(program)
+    target.mkdir(exist_ok=True)
+    objects = program.objects()
+    results = {name: program.results(thing) for name, thing in objects.items()}
+    (target / "objects.pickle").write_bytes(pickle.dumps(objects, protocol=4))
+    write(target / "results.json", results)
+    write(target / "interface.json", interface(program))
+    if hasattr(program, "advice"):
+        advice = {name: program.advice(thing) for name, thing in objects.items()}
+        write(target / "advice.json", {name: told for name, told in advice.items() if told})
 
 
 if __name__ == "__main__":
-    program = import_module(f".{sys.argv[1]}", __package__)
-    made = program.objects()
-    values = {name: program.results(thing) for name, thing in made.items()}
-    (folder(program) / "objects.pickle").write_bytes(pickle.dumps(made, protocol=4))
-    for name, entries in {"results": values, "interface": interface(program.MODULES)}.items():
-        lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in entries.items())
-        (folder(program) / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    record(import_module(f".{sys.argv[1]}", __package__))

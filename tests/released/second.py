@@ -16,6 +16,8 @@ MODULES = first.MODULES + [
     f"coldpost.{name}" for name in ("explore", "linearised", "pytorch", "study", "study.command")
 ]
 NEEDS_TORCH = ("PyTorch report",)
+# Their α comes from a search that stops within a tolerance, so their last digits may move.
+BY_LAPLACE_EVIDENCE = ("two classes",)
 # How many of an object's results hold, where the rest were wrong and have been corrected.
 STILL_THE_SAME = {
     "network by evidence": 0,  # σ and α assumed that training had reached their own optimum
@@ -38,13 +40,17 @@ def network(x, outputs, width):
     )
 
 
-def pytorch_report():
+def pytorch_model():
     import torch
 
     model = torch.nn.Sequential(torch.nn.Linear(2, 3), torch.nn.Tanh(), torch.nn.Linear(3, 1))
     weights = torch.linspace(-1, 1, 13, dtype=torch.float64)
     torch.nn.utils.vector_to_parameters(weights, model.double().parameters())
-    return cp.diagnose_network(cp.pytorch.linearise(model, (X, Y)), **GIVEN)
+    return model
+
+
+def pytorch_report():
+    return cp.diagnose_network(cp.pytorch.linearise(pytorch_model(), (X, Y)), **GIVEN)
 
 
 def draw(figure, T):
@@ -102,7 +108,7 @@ def results(thing):
         parts += _classifier(thing) if kind == "ClassifierDiagnosis" else _network(thing)
     else:
         return first.results(thing)
-    return np.concatenate([np.ravel(part) for part in parts]).tolist()
+    return first.flatten(parts)
 
 
 WAYS = ({}, {"temperature": 0.5}, {"exact": True})
