@@ -1,4 +1,5 @@
 PYTHON ?= python3
+WORKERS ?= auto
 OUT ?= _build/study
 NOTEBOOKS ?= $(wildcard notebooks/*.ipynb book/*.ipynb)
 SOURCES := _config.yml _toc.yml README.md \
@@ -9,6 +10,10 @@ SOURCES := _config.yml _toc.yml README.md \
 VENV := PATH="$(CURDIR)/.venv/bin:$$PATH"
 # The book's matrices are small, so more BLAS threads only wait for each other on a busy machine.
 RUN := $(VENV) OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 VECLIB_MAXIMUM_THREADS=1
+# Each file goes to one worker, so a notebook's cells run in order, in one kernel.
+PYTEST := $(RUN) python -m pytest -n $(WORKERS) --maxprocesses 4 --dist loadfile
+# These folders need the book, a browser, the network or the extras.
+NOT_QUICK := tests/book tests/publishing tests/pytorch tests/site
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate $(OPTIONS)
 # laplace-torch runs without torchvision, and only PyTorch's GPU build needs the others.
 UNLOCKED := torchvision triton cuda-bindings cuda-toolkit \
@@ -16,7 +21,7 @@ UNLOCKED := torchvision triton cuda-bindings cuda-toolkit \
 INSTALLED := .venv/installed
 BUILT := _build/built
 
-.PHONY: book test lint lab refresh numpyro extras locks study networks bench
+.PHONY: book test check lint lab refresh numpyro extras locks study networks bench
 
 book: $(INSTALLED)
 	rm -rf _build/html $(BUILT)
@@ -25,7 +30,10 @@ book: $(INSTALLED)
 
 # The browser tests read the built site, so it is rebuilt first if it is stale.
 test: $(BUILT)
-	$(RUN) python -m pytest --nbval --nbval-current-env tests $(NOTEBOOKS)
+	$(PYTEST) --nbval --nbval-current-env tests $(NOTEBOOKS)
+
+check: lint
+	$(PYTEST) --quiet -m "not slow" $(addprefix --ignore=,$(NOT_QUICK))
 
 lint: $(INSTALLED)
 	$(RUN) ruff check .
