@@ -10,10 +10,14 @@ jobs:
       # Optional. The address of PyTorch's CPU builds saves downloading its GPU build.
       PIP_EXTRA_INDEX_URL: ${{ vars.PYTORCH_CPU_INDEX }}
     steps:
-      - uses: actions/checkout@v4
-      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      - run: .ci/run
-      - uses: actions/upload-artifact@v4
+      - uses: actions/checkout@v6
+      - name: Build and test
+        run: |
+          # The runner's HOME belongs to another user, and Firefox refuses to run as root there.
+          export HOME=/root
+          git config --global --add safe.directory "$GITHUB_WORKSPACE"
+          .ci/run
+      - uses: actions/upload-artifact@v7
         with:
           name: book
           path: _build/html
