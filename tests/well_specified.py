@@ -17,9 +17,13 @@ KINDS = ("gaussian", "correlated", "fourier", "fourier, gaussian inputs", "radia
 
 def draw_features(kind, n, d, rng):
     if kind in ("gaussian", "correlated"):
-        shared = (kind == "correlated") * rng.normal(size=(n, 3)) @ rng.normal(size=(3, d))
-        return (rng.normal(size=(n, d)) + shared) / np.sqrt(d)
-    columns, lengthscale = int(rng.integers(1, 4)), rng.uniform(0.5, 2)
+        shared = rng.normal(size=(n, 3)) @ rng.normal(size=(3, d))
+        features = rng.normal(size=(n, d))
+        if kind == "correlated":
+            features += shared
+        return features / np.sqrt(d)
+    columns = int(rng.integers(1, 4))
+    lengthscale = rng.uniform(0.5, 2)
     x = rng.normal(size=(n, columns)) if "gaussian" in kind else rng.uniform(-2, 2, (n, columns))
     if kind == "radial":
         return cp.RadialBasis(rng.uniform(-2, 2, (d, columns)), lengthscale)(x) * np.sqrt(4 / d)
@@ -49,7 +53,8 @@ def _outputs(seed, rng, columns, spread):
     features = draw_features(KINDS[seed % 5], n, d, rng)
     outputs = features @ rng.normal(size=(d, columns))
     scale = spread / np.sqrt(np.mean(np.var(outputs, axis=0)))
-    return features, scale * outputs, {"prior_variance": scale**2} if seed % 2 else {}
+    given = {"prior_variance": scale**2} if seed % 2 else {}
+    return features, scale * outputs, given
 
 
 def classifier(seed):
@@ -58,10 +63,13 @@ def classifier(seed):
     It is drawn again until there are ten of each class, as anyone who fits one would want.
     """
     rng = np.random.default_rng(seed)
+    classes = 2 if seed % 3 else 3
+    n_logits = 1 if classes == 2 else 3
     labels = np.zeros(1, dtype=int)
-    while np.bincount(labels, minlength=2 if seed % 3 else 3).min() < 10:
-        features, logits, given = _outputs(seed, rng, 1 if seed % 3 else 3, rng.uniform(1.5, 3))
-        logits = np.c_[0 * logits, logits] if seed % 3 else logits
+    while np.bincount(labels, minlength=classes).min() < 10:
+        features, logits, given = _outputs(seed, rng, n_logits, rng.uniform(1.5, 3))
+        if classes == 2:
+            logits = np.c_[0 * logits, logits]
         labels = np.argmax(logits + rng.gumbel(size=logits.shape), axis=1)
     return cp.diagnose_classifier(features, labels, **given)
 

@@ -7,29 +7,32 @@ import platform
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict
-from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from . import accuracy, speed
+from . import accuracy, last_release, network, search, speed
 from .measure import Row, Skipped
 
-GROUPS = ("tall", "wide", "joint", "search", "network")
+GROUPS = ("tall", "wide", "joint", "search", "network", "release")
 
 
 def measure(group: str, data: Path) -> Iterator[Row | Skipped]:
-    if group in ("tall", "wide", "joint"):
-        return getattr(speed, group)()
-    module = import_module(f".{group}", __package__)
-    return module.rows(data) if group == "search" else module.rows()
+    if group == "search":
+        return search.rows(data)
+    if group == "network":
+        return network.rows()
+    if group == "release":
+        return last_release.rows()
+    return getattr(speed, group)()
 
 
 def record(row: Row) -> dict:
     """Add the goal and the measured ratio in words, and whether one meets the other."""
     if row.faster_by is not None:
-        goal, result = f"{row.faster_by:g}× faster", f"{row.theirs / row.ours:.1f}× faster"
+        goal = f"{row.faster_by:g}× faster"
+        result = f"{row.theirs / row.ours:.1f}× faster"
     else:
         goal = "none" if row.at_most is None else f"at most {row.at_most:g}×"
         result = f"{row.ours / row.theirs:.3g}×"
@@ -39,7 +42,7 @@ def record(row: Row) -> dict:
 def show(row: dict) -> None:
     sizes = f"{row['ours']:.3g} and {row['theirs']:.3g} {row['unit']}"
     verdict = "MISSED" if row["met"] is False else ""
-    print(f"{row['work']}, beside {row['beside']} ({sizes}) {row['note']}")
+    print(f"{row['work']}, compared with {row['beside']} ({sizes}) {row['note']}")
     print(f"    {row['result']}; goal: {row['goal']} {verdict}", flush=True)
 
 
@@ -52,7 +55,7 @@ def machine() -> str:
     return f"{os.cpu_count()} cores of {processor}; Python {platform.python_version()}, {libraries}"
 
 
-def main(arguments: list[str]) -> int:
+def parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
     parser.add_argument("output", type=Path, help="the JSON file to write")
     parser.add_argument(
@@ -62,13 +65,19 @@ def main(arguments: list[str]) -> int:
         help="a folder that holds power.csv and concrete.csv (default: %(default)s)",
     )
     parser.add_argument("--only", nargs="+", choices=[*GROUPS, "accuracy"], help="what to run")
-    options = parser.parse_args(arguments)
+    return parser.parse_args(arguments)
+
+
+def main(arguments: list[str]) -> int:
+    options = parse(arguments)
     chosen = options.only or [*GROUPS, "accuracy"]
     options.output.parent.mkdir(parents=True, exist_ok=True)
 
     results = {"machine": machine(), "ratios": [], "skipped": [], "accuracy": []}
     with threadpool_limits(1):
-        for group in (group for group in GROUPS if group in chosen):
+        for group in GROUPS:
+            if group not in chosen:
+                continue
             for row in measure(group, options.data):
                 if isinstance(row, Skipped):
                     results["skipped"].append(asdict(row))

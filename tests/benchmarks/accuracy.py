@@ -39,8 +39,9 @@ def worst_errors() -> list[dict]:
             for method in (ours, textbook):
                 try:
                     with np.errstate(all="ignore"):
-                        found = method(features, y, new, noise_std)
-                    error = np.max([np.max(abs(found[key] / truth[key] - 1)) for key in found])
+                        computed = method(features, y, new, noise_std)
+                    errors = [np.max(abs(computed[key] / truth[key] - 1)) for key in computed]
+                    error = np.max(errors)
                 except np.linalg.LinAlgError:
                     error = 1.0
                 worst[method.__name__] = max(worst[method.__name__], float(np.fmin(error, 1)))

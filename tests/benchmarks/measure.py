@@ -5,8 +5,6 @@ import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 
 @dataclass(frozen=True)
 class Row:
@@ -58,8 +56,13 @@ def race(
     did not. The count of rounds is fixed beforehand, so a goal gets no second try.
     """
     pairs = [(clock(ours), clock(theirs)) for _ in range(rounds)]
-    middle = np.argsort([mine / other for mine, other in pairs])[rounds // 2]
-    return Row(work, beside, *pairs[middle], **goal)
+    return Row(work, beside, *median_pair(pairs), **goal)
+
+
+def median_pair(pairs: list[tuple[float, float]]) -> tuple[float, float]:
+    """Return the pair of costs whose ratio is the median."""
+    by_ratio = sorted(pairs, key=lambda pair: pair[0] / pair[1])
+    return by_ratio[len(pairs) // 2]
 
 
 def peak_bytes(call: Callable) -> int:

@@ -63,9 +63,9 @@ def measure(method: Callable, training: int, test: int, width: int = WIDTH) -> d
     started = time.process_time()
     variances = method(model, x[:training], y[:training])
     fitted = time.process_time()
-    found = variances(x[training:], y[training:])
+    at_test = variances(x[training:], y[training:])
     predicted = time.process_time()
-    assert found.shape == (test,) and (found > 0).all()
+    assert at_test.shape == (test,) and (at_test > 0).all()
     weights = sum(each.numel() for each in model.parameters())
     return {"fit": fitted - started, "predict": predicted - fitted, "weights": weights}
 

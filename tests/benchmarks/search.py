@@ -48,7 +48,8 @@ def study(file: Path) -> Row | Skipped:
     with unpacked(RELEASE) as released:
         if released is None:
             return Skipped(work, f"it needs a git clone whose history includes {RELEASE}.")
-        (ours, after), (theirs, before) = run_study(ROOT, file), run_study(released, file)
+        ours, after = run_study(ROOT, file)
+        theirs, before = run_study(released, file)
     assert after["median"].loc[before.index].between(before["min"], before["max"]).all()
     return Row(work, f"release {RELEASE}", ours, theirs, faster_by=1.5)
 

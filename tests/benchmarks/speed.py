@@ -60,7 +60,8 @@ def tall() -> Iterator[Row]:
     _, temperature = oracles.leave_one_out(features, dense.exact, dense.precision, 0.25)
     assert_allclose(cp.diagnose(features, y, **GIVEN).temperature, temperature)
     triangle = np.asfortranarray(np.linalg.cholesky(dense.exact).T)
-    narrow, groups = features[:, :50].copy(), np.arange(len(y)) // 10
+    narrow = features[:, :50].copy()
+    groups = np.arange(len(y)) // 10
 
     def fit(rows: int = len(y)) -> object:
         return means(features[:rows], y[:rows])
@@ -93,7 +94,8 @@ def tall() -> Iterator[Row]:
         at_most=6,
     )
     for call in (fit, diagnose):
-        work, tenth = f"{call.__name__}, 100,000 × 500", partial(call, 10_000)
+        work = f"{call.__name__}, 100,000 × 500"
+        tenth = partial(call, 10_000)
         yield race(work, call, "a tenth of the rows", tenth, at_most=15, rounds=3)
     yield race("fit, 100,000 × 500", fit, "a tenth of the columns", lambda: means(narrow, y))
     yield peak(
@@ -115,7 +117,8 @@ def large_groups() -> Iterator[Row]:
 
     work = "diagnose with groups of 201 rows, 100,000 × 200"
     yield race(work, in_groups_of(201), "groups of 200", in_groups_of(200), at_most=2, rounds=3)
-    whole, continuous = (partial(cp.diagnose, features, each) for each in (np.round(10 * y), y))
+    whole = partial(cp.diagnose, features, np.round(10 * y))
+    continuous = partial(cp.diagnose, features, y)
     work = "diagnose with y in whole numbers, 100,000 × 200"
     yield race(work, whole, "a continuous y", continuous, at_most=3, rounds=9)
     yield peak(work, whole, "the input", features.nbytes, at_most=0.25)
@@ -128,7 +131,8 @@ def wide() -> Iterator[Row]:
     features, y = data(500, 100_000)
     kernel = features @ features.T + 0.25 * np.eye(500)
     assert_allclose(means(features, y)[0], np.linalg.solve(kernel, y) @ features, atol=1e-12)
-    fit, narrow = partial(means, features, y), features[:, :10_000].copy()
+    fit = partial(means, features, y)
+    narrow = features[:, :10_000].copy()
     yield race("fit, 500 × 100,000", fit, "a tenth of the columns", lambda: means(narrow, y))
     diagnose = partial(cp.diagnose, features, y, **GIVEN)
     yield peak("diagnose, 500 × 100,000", diagnose, "the input", features.nbytes, at_most=1.5)
@@ -141,8 +145,10 @@ def wide() -> Iterator[Row]:
 
 def joint() -> Iterator[Row]:
     features, y = data(1_600, 500)
-    new, features, y = features[:600], features[600:], y[600:]
-    fit, dense = cp.fit(features, y, **GIVEN), oracles.dense(features, y, **GIVEN)
+    new = features[:600]
+    features, y = features[600:], y[600:]
+    fit = cp.fit(features, y, **GIVEN)
+    dense = oracles.dense(features, y, **GIVEN)
 
     def ours() -> list:
         comparison = cp.compare(fit.exact, fit.mean_field, new, joint=True)
@@ -154,10 +160,12 @@ def joint() -> Iterator[Row]:
             return result, 2 * np.log(np.diag(result[0])).sum()
 
         noise = 0.25 * np.eye(600)
-        p, spread = new @ dense.exact @ new.T + noise, new @ dense.mean_field @ new.T
-        (p_factor, p_det), curves = factor(p), []
+        p = new @ dense.exact @ new.T + noise
+        epistemic = new @ dense.mean_field @ new.T
+        p_factor, p_det = factor(p)
+        curves = []
         for temperature in GRID:
-            q = temperature * spread + noise
+            q = temperature * epistemic + noise
             q_factor, q_det = factor(q)
             forward = np.trace(cho_solve(q_factor, p, check_finite=False)) - 600 + q_det - p_det
             reverse = np.trace(cho_solve(p_factor, q, check_finite=False)) - 600 + p_det - q_det

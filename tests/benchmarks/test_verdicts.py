@@ -5,9 +5,9 @@ import json
 import pytest
 
 from ..environment import require
-from . import speed
+from . import last_release, speed
 from .__main__ import main
-from .measure import Row, race
+from .measure import Row, Skipped, race
 from .versions import python, unpacked
 
 
@@ -52,6 +52,17 @@ def test_a_commit_that_git_lacks_gives_no_folder():
         assert folder is None
 
 
+@pytest.mark.slow
+def test_every_main_call_runs_here_and_in_the_last_release():
+    rows = list(last_release.rows(n=300, rounds=1))
+    if isinstance(rows[0], Skipped):
+        pytest.skip(rows[0].reason)
+    timed = {row.work.split()[0].rstrip(",") for row in rows}
+    reports = {"diagnose", "diagnose_classifier", "diagnose_counts", "diagnose_network"}
+    assert timed == {"fit", "validate", *reports}
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["sketch", "kfac"])
 def test_the_network_benchmark_runs_on_a_small_network(method):
     require("torch", "laplace")

@@ -18,12 +18,17 @@ ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_
 @contextmanager
 def unpacked(commit: str) -> Iterator[Path | None]:
     """Yield a folder with that commit's package and tests, or None if git does not have it."""
+    if not shutil.which("git"):
+        yield None
+        return
     command = ["git", "archive", "--format=zip", commit, "coldpost", "tests"]
-    archive = shutil.which("git") and subprocess.run(command, cwd=ROOT, capture_output=True).stdout
+    archive = subprocess.run(command, cwd=ROOT, capture_output=True).stdout
+    if not archive:
+        yield None
+        return
     with TemporaryDirectory() as folder:
-        if archive:
-            ZipFile(BytesIO(archive)).extractall(folder)
-        yield Path(folder) if archive else None
+        ZipFile(BytesIO(archive)).extractall(folder)
+        yield Path(folder)
 
 
 def python(tree: Path, *arguments: object) -> str:
