@@ -28,6 +28,10 @@ parts:
       - file: notebooks/13_classifiers
       - file: notebooks/14_networks
       - file: notebooks/15_refitting
+  - caption: The rest of the puzzle
+    numbered: 1
+    chapters:
+      - file: notebooks/16_other_causes
   - caption: Closing advice
     chapters:
       - file: book/advice
