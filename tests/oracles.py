@@ -17,6 +17,7 @@ def problem(n, d, seed=0, noise_std=0.3):
 
 
 def dense(features, y, noise_std, prior_variance):
+    """The precision, the mean, and the exact and mean-field covariances, by inverting."""
     prior = np.broadcast_to(prior_variance, features.shape[1])
     precision = features.T @ features / noise_std**2 + np.diag(1 / prior)
     exact = np.linalg.inv(precision)
@@ -37,6 +38,7 @@ def low_rank(features, precision, noise_std, rank):
 
 
 def along(covariance, rows):
+    """The variance φᵀCφ along each row φ."""
     return np.sum(rows @ covariance * rows, axis=1)
 
 
@@ -89,7 +91,8 @@ def as_mpmath(array):
 def precise(features, y, new_rows, noise_std):
     """The textbook inverse at 60 digits, with α = 1."""
     with mpmath.workdps(60):
-        rows, noise = as_mpmath(features), mpmath.mpf(noise_std) ** 2
+        rows = as_mpmath(features)
+        noise = mpmath.mpf(noise_std) ** 2
         precision = rows.T @ rows / noise + np.eye(rows.shape[1])
         exact = np.array(mpmath.inverse(mpmath.matrix(precision.tolist())).tolist())
         leverages, temperature = leave_one_out(rows, exact, precision, noise)
@@ -110,11 +113,11 @@ def precise_low_rank(features, noise_std, prior_variances, rank):
         rows = mpmath.matrix(features.tolist()) / noise_std
         values, vectors = mpmath.eigsy(rows.T * rows)
         d = len(values)
-        kept = vectors * mpmath.diag([values[k] * (k >= d - rank) for k in range(d)]) * vectors.T
+        leading = [values[k] if k >= d - rank else 0 for k in range(d)]
+        kept = vectors * mpmath.diag(leading) * vectors.T
         rest = rows.T * rows - kept
-        covariance = (
-            kept + mpmath.diag([rest[j, j] + 1 / prior_variances[j] for j in range(d)])
-        ) ** -1
+        diagonal = [rest[j, j] + 1 / prior_variances[j] for j in range(d)]
+        covariance = mpmath.inverse(kept + mpmath.diag(diagonal))
         return [float(covariance[j, j]) for j in range(d)]
 
 
