@@ -4,13 +4,16 @@ Sphinx's own search knows only pages, and from a folder it cannot quote them.
 """
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from bs4 import BeautifulSoup, Tag
+from bs4 import BeautifulSoup, SoupStrainer, Tag
 from sphinx.application import Sphinx
 
 UNSEARCHED = "script, .headerlink, div.math, .run-it, summary, .toctree-wrapper"
+# Most of a page's tags only colour its code, and parsing them would take seconds.
+SPAN = re.compile(r"</?span\b[^>]*>")
 
 
 def words(element: Tag) -> str:
@@ -21,7 +24,9 @@ def words(element: Tag) -> str:
 
 def entries(name: str, html: str) -> Iterator[dict[str, object]]:
     """Yield each section and each documented name, with its own paragraphs and lines of code."""
-    article = BeautifulSoup(html, "html.parser").article
+    article = BeautifulSoup(
+        SPAN.sub("", html), "html.parser", parse_only=SoupStrainer("article")
+    )
     for element in article.select(UNSEARCHED):
         element.extract()
     page = words(article.h1)
