@@ -1,27 +1,4 @@
-// Small mends to the theme, for phones, paper and search.
-
-/** Wait until the maths has its final size. */
-async function typeset() {
-  if (document.readyState !== "complete") {
-    await new Promise((resolve) => addEventListener("load", resolve));
-  }
-  await window.MathJax?.startup?.promise;
-}
-
-/** Keep a value for this page, as long as the tab is open. */
-function remember(key, value) {
-  try {
-    sessionStorage.setItem(`${location.pathname} ${key}`, JSON.stringify(value));
-  } catch {} // the reader has blocked storage
-}
-
-function recall(key) {
-  try {
-    return JSON.parse(sessionStorage.getItem(`${location.pathname} ${key}`));
-  } catch {
-    return null;
-  }
-}
+// Small mends to the theme, for links, phones, paper and search.
 
 /** False after Back, Forward or a reload. */
 const isNewVisit = () => performance.getEntriesByType("navigation")[0]?.type === "navigate";
@@ -42,39 +19,90 @@ function markWords(element, words) {
   return [...element.querySelectorAll("mark")];
 }
 
-document.addEventListener("DOMContentLoaded", async () => {
-  // Solutions and folded code are as the reader left them, after Back or a reload.
+/** Open every fold that holds the element. */
+function unfold(element) {
+  for (let fold = element; (fold = fold?.parentElement.closest("details")); ) fold.open = true;
+}
+
+/** Solutions and folded code are as the reader left them, after Back or a reload. */
+function restoreFolds() {
   const folds = [...document.querySelectorAll("article details")];
   const wasOpen = isNewVisit() ? null : recall("folds");
   if (wasOpen?.length === folds.length) folds.forEach((fold, i) => (fold.open = wasOpen[i]));
   addEventListener("pagehide", () => remember("folds", folds.map((fold) => fold.open)));
+}
 
+/** Whatever is wider than the screen says so, and a keyboard can reach it to scroll it. */
+function hintAtScrolling() {
+  const hints = new Map();
+  function update(elements) {
+    // Measure all before changing any, so that the page is laid out only once.
+    const overflows = elements.map((element) => element.scrollWidth > element.clientWidth + 1);
+    elements.forEach((element, i) => {
+      hints.get(element).hidden = !overflows[i];
+      element.tabIndex = overflows[i] ? 0 : -1;
+    });
+  }
+  const observer = new ResizeObserver((changes) => update(changes.map(({ target }) => target)));
+  const wide = ".pst-scrollable-table-container, .text_html:has(table), div.math mjx-container, pre";
+  for (const element of document.querySelectorAll(`article :is(${wide})`)) {
+    const hint = { className: "scroll-hint", textContent: "Scroll sideways for more →", hidden: true };
+    hints.set(element, Object.assign(document.createElement("div"), hint));
+    // Above a block of code's frame, whose corner holds the button that copies it.
+    (element.closest(".highlight") ?? element).before(hints.get(element));
+    observer.observe(element);
+  }
+  update([...hints.keys()]);
+}
+
+/** An equation's number is a link to it, so that a reader can copy its address. */
+function linkEquationNumbers() {
+  for (const number of document.querySelectorAll("article mjx-mtd[id^='mjx-eqn:']")) {
+    const anchor = number.id.replace("mjx-eqn:", "equation-").replace(".", "-").toLowerCase();
+    const properties = { href: `#${anchor}`, title: "Link to this equation", tabIndex: -1 };
+    const link = Object.assign(document.createElement("a"), properties);
+    const text = number.querySelector("mjx-mtext");
+    text.replaceWith(link);
+    link.append(text);
+  }
+}
+
+/** Go on from a section's former place to its new one. See book/publishing/moved.py. */
+function followMovedSection() {
+  const link = document.getElementById(location.hash.slice(1))?.querySelector(":scope.moved > a");
+  if (link) location.replace(link.href);
+}
+
+/** Scroll to the link's target again, since typesetting has moved it, or to the words searched for. */
+function land() {
+  const target = document.querySelector(":target");
+  if (!target) return;
+  const words = new URLSearchParams(location.search).get("mark");
+  const [firstWord] = words ? markWords(target.closest("dl, section"), words.split(" ")) : [];
+  const place = firstWord ?? target;
+  unfold(place);
+  if (isNewVisit()) place.scrollIntoView({ block: firstWord ? "center" : "start", behavior: "instant" });
+}
+
+document.addEventListener("DOMContentLoaded", async () => {
+  followMovedSection();
+  restoreFolds();
   // A link in a phone's drawer closes it.
   for (const drawer of document.querySelectorAll("dialog[id$=sidebar-modal]")) {
     drawer.addEventListener("click", (event) => event.target.closest("a") && drawer.close());
   }
-
-  // Whatever is wider than the screen says so.
-  const observer = new ResizeObserver((changes) => {
-    for (const { target } of changes) {
-      target.previousElementSibling.hidden = target.scrollWidth <= target.clientWidth + 1;
-    }
-  });
   await typeset();
-  const wide = ".pst-scrollable-table-container, .text_html:has(table), div.math mjx-container";
-  for (const element of document.querySelectorAll(`article :is(${wide})`)) {
-    const hint = { className: "scroll-hint", textContent: "Scroll sideways for more →", hidden: true };
-    element.before(Object.assign(document.createElement("div"), hint));
-    observer.observe(element);
-  }
+  hintAtScrolling();
+  linkEquationNumbers();
+  land();
+});
 
-  // A search result lands on its words.
-  const words = new URLSearchParams(location.search).get("mark");
-  const target = document.querySelector(":target");
-  if (words && target) {
-    const [first] = markWords(target.closest("dl, section"), words.split(" "));
-    for (let bar = first; (bar = bar?.parentElement.closest("details")); ) bar.open = true;
-    if (isNewVisit()) first?.scrollIntoView({ block: "center", behavior: "instant" });
+addEventListener("hashchange", () => {
+  followMovedSection();
+  const target = document.querySelector("details:not([open]) :target");
+  if (target) {
+    unfold(target);
+    target.scrollIntoView();
   }
 });
 

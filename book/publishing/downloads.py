@@ -6,9 +6,9 @@ import subprocess
 import sys
 import tomllib
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 from urllib.parse import quote
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -59,6 +59,7 @@ def requirements(root: Path, wheel: Path) -> str:
     return "\n".join(["-c versions.txt", f"./{wheel.name}[study]", *needed, ""])
 
 
+@cache
 def markdown(path: Path) -> str:
     if path.suffix == ".md":
         return path.read_text("utf-8")
@@ -145,25 +146,5 @@ def write(app: Sphinx, error: Exception | None) -> None:
                 notebooks.write(root / name, NOTEBOOKS / name)
 
 
-def add_button(
-    app: Sphinx, name: str, _: str, context: dict[str, Any], doctree: object
-) -> None:
-    """Offer the archive, not one notebook, which would lack its package, data and links."""
-    archive = context["pathto"](f"downloads/{NOTEBOOKS}.zip", 1)
-    buttons = [
-        {"url": archive, "text": "Notebooks (.zip)", "icon": "fas fa-file-zipper"},
-        {"url": context["pathto"]("book/run"), "text": "Run it yourself", "icon": "fas fa-play"},
-        {"javascript": "window.print()", "text": "Print", "icon": "fas fa-print"},
-    ]  # fmt: skip
-    for button in buttons:
-        button["type"] = "link" if "url" in button else "javascript"
-        button["tooltip"] = ""
-    menu = {"type": "group", "label": "download-buttons", "buttons": buttons}
-    context["header_buttons"].insert(
-        0, menu | {"tooltip": "Download or print", "icon": "fas fa-download"}
-    )
-
-
 def setup(app: Sphinx) -> None:
     app.connect("build-finished", write)
-    app.connect("html-page-context", add_button, priority=600)

@@ -100,6 +100,18 @@ def link_names(page: BeautifulSoup, address: Address) -> None:
         link("".join(part.get_text() for part in dotted), *dotted)
 
 
+def link_result_types(page: BeautifulSoup, address: Address) -> None:
+    """Link the types that the API's fields name, such as the `Fit` that `cp.fit` returns."""
+    for kind in page.select("dl.field-list dd em"):
+        words = re.split(r"([\w.]+)", kind.get_text())
+        kind.clear()
+        for word in words:
+            if href := address(word):
+                kind.append(page.new_tag("a", href=href, string=word))
+            else:
+                kind.append(word)
+
+
 def offer_to_run(page: BeautifulSoup, href: str) -> None:
     line = f'<p class="run-it">This page is a notebook. <a href="{href}">Run it yourself</a>.</p>'
     page.h1.insert_after(BeautifulSoup(line, "html.parser"))
@@ -131,6 +143,7 @@ def finish(
     number_equations(page)
     keep_punctuation(page)
     link_names(page, address)
+    link_result_types(page, address)
     is_notebook = str(app.env.doc2path(name)).endswith(".ipynb")
     if is_notebook and name != app.config.root_doc:
         offer_to_run(page, context["pathto"]("book/run"))

@@ -1,13 +1,16 @@
 """The built book, opened from file:// in a browser with the network blocked."""
 
 import os
+import re
 import shutil
+from functools import cache
 
 import pytest
 import yaml
+from bs4 import BeautifulSoup
 from playwright.sync_api import sync_playwright
 
-from ..conftest import ROOT, unavailable
+from ..environment import ROOT, unavailable
 from .firefox import start_firefox
 
 SITE = ROOT / "_build" / "html"
@@ -15,10 +18,20 @@ FOLDER = SITE.as_uri()
 CONTENTS = yaml.safe_load((ROOT / "_toc.yml").read_text())
 PAGES = [CONTENTS["root"], *(c["file"] for part in CONTENTS["parts"] for c in part["chapters"])]
 PHONE = 390  # pixels across
+LAPTOP = {"width": 1280, "height": 800}
 
 
 def address(name):
     return f"{FOLDER}/{name}.html"
+
+
+@cache
+def anchors(path):
+    return set(re.findall(r'<[^<>]* id="([^"]+)"', path.read_text("utf-8")))
+
+
+def article(name):
+    return BeautifulSoup((SITE / f"{name}.html").read_text("utf-8"), "html.parser").article
 
 
 def program(variable, *names):

@@ -17,7 +17,7 @@ from zipfile import ZipFile
 import nbformat
 import pytest
 
-from ..conftest import ROOT, unavailable
+from ..environment import ROOT, unavailable
 from .conftest import PAGES, SITE, each
 
 DOWNLOADS = SITE / "downloads"

@@ -12,9 +12,9 @@ from PIL import Image
 from scipy.stats import norm
 
 from .. import oracles
-from ..conftest import ROOT
+from ..environment import ROOT
 from . import readouts
-from .conftest import PAGES, SITE, address, each, settle
+from .conftest import LAPTOP, PAGES, SITE, address, each, settle
 
 
 def stored_tables(name):
@@ -136,7 +136,7 @@ def heights(panel):
 
 
 def test_the_landing_figure_shows_the_result_on_a_laptops_first_screen(visit):
-    page = visit("book/index", viewport={"width": 1280, "height": 800})
+    page = visit("book/index", viewport=LAPTOP)
     assert each(page, ".explore", "e.getBoundingClientRect().bottom")[0] <= 800
     plain, cooled, _ = (shading.mean() - gap.mean() for shading, gap in map(heights, panels(page)))
     assert plain > 25  # pixels of excess
@@ -233,6 +233,17 @@ def test_a_figure_prints_where_its_sliders_stand(visit):
     assert all(each(page, ".explore :is(svg, label b, dd)", "e.checkVisibility()"))
     assert not any(each(page, "article :is(img, input)", "e.checkVisibility()"))
     assert state(page) == moved
+
+
+@pytest.mark.parametrize("name", MOVING)
+def test_a_slider_and_its_numbers_are_seen_together_at_200_percent_zoom(visit, name):
+    # What a browser's window leaves of a laptop's screen, 1280 by 720, at that zoom.
+    page = visit(name, viewport={"width": 640, "height": 360})
+    each(page, "article details", "e.open = true")
+    (header,) = each(page, ".bd-header-article", "e.offsetHeight")
+    assert max(each(page, ".explore", "e.offsetHeight")) <= 360 - header
+    assert min(each(page, ".explore svg", "e.getBoundingClientRect().width")) > 250
+    assert page.evaluate("document.documentElement.scrollWidth") <= 640
 
 
 def test_a_still_picture_stands_in_only_without_scripts(visit):

@@ -1,30 +1,15 @@
 """Every page offline, on a phone and on paper, and the ways from one to another."""
 
 import re
-from functools import cache
-from html.parser import HTMLParser
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 from urllib.request import url2pathname
 
 import pytest
-from bs4 import BeautifulSoup
 
-from .conftest import PAGES, PHONE, SITE, address, each, settle
+from .conftest import LAPTOP, PAGES, PHONE, SITE, address, anchors, article, each, settle
 
 CUT = "e.scrollWidth > e.clientWidth + 1"
-
-
-@cache
-def anchors(path):
-    found, parser = set(), HTMLParser()
-    parser.handle_starttag = lambda _, attributes: found.add(dict(attributes).get("id"))
-    parser.feed(path.read_text(encoding="utf-8"))
-    return found
-
-
-def article(name):
-    return BeautifulSoup((SITE / f"{name}.html").read_text("utf-8"), "html.parser").article
 
 
 def is_broken(link):
@@ -71,6 +56,12 @@ def test_page_is_whole_offline_and_fits_a_phone(visit, name):
             "table",
             "e.offsetWidth > e.parentElement.clientWidth + 1"
             " && !e.closest('.scroll-hint:not([hidden]) + *')",
+        ),
+        "code cut in secret": where(
+            "pre", f"{CUT} && !e.closest('.scroll-hint:not([hidden]) + *')"
+        ),
+        "formulas that are Tab stops but do not scroll, or the reverse": where(
+            "mjx-container", f"(e.tabIndex === 0) !== ({CUT})", "e.textContent"
         ),
         "missing subscripts": where(
             ":is(td, th)", "!e.querySelector('code') && /γ_q|T_loo/.test(e.innerText)"
@@ -195,6 +186,21 @@ def test_a_chapter_prints_in_dark_ink_with_its_solutions(visit, theme):
     assert set(printed["unwanted"]) == {False}
     assert page.evaluate("document.documentElement.dataset.theme") == theme
     assert page.locator(".solution[open]").count() == 0
+
+
+def test_a_printed_chapter_has_its_number(visit):
+    page = visit("notebooks/02_inflation")
+    page.emulate_media(media="print")
+    assert page.locator("h1:visible").all_inner_texts() == ["2. Inflation"]
+
+
+def test_code_says_that_it_scrolls_only_where_it_does(visit):
+    page = visit("book/run")
+    hints = page.locator(".scroll-hint:visible + .highlight")
+    assert hints.count() > 0
+    page.set_viewport_size(LAPTOP)
+    settle(page)
+    assert hints.count() == 0
 
 
 @pytest.mark.parametrize(
