@@ -21,12 +21,15 @@ UNLOCKED := torchvision triton cuda-bindings cuda-toolkit \
 INSTALLED := .venv/installed
 BUILT := _build/built
 
-.PHONY: book test check lint lab refresh numpyro extras locks study networks bench
+.PHONY: book pdf test check lint lab refresh numpyro extras locks study networks bench
 
 book: $(INSTALLED)
 	rm -rf _build/html $(BUILT)
 	$(RUN) jupyter-book build . --all -W -n --keep-going
 	touch $(BUILT)
+
+pdf: $(BUILT)
+	$(RUN) python book/pdf.py
 
 # The browser tests read the built site, so it is rebuilt first if it is stale.
 test: $(BUILT)
@@ -74,8 +77,9 @@ bench: $(INSTALLED)
 $(BUILT): $(INSTALLED) $(SOURCES)
 	$(MAKE) book
 
+# Python compiles a module when it is first imported, and most of them never are.
 $(INSTALLED): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "coldpost needs Python 3.11 or later. Name one with PYTHON=python3.11.")'
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet -r requirements.txt -e .
+	.venv/bin/python -m pip install --quiet --no-compile -r requirements.txt -e .
 	touch $@

@@ -1,0 +1,30 @@
+// The whole book on paper. book/publishing/printing.py calls these functions.
+
+// Paper has no menus, and MathJax's hidden copy of each formula would be selected with the text.
+window.MathJax.options = {
+  enableMenu: false,
+  menuOptions: { settings: { assistiveMml: false } },
+  ignoreHtmlClass: "mathjax_ignore",
+  processHtmlClass: "math",
+};
+
+// Any smaller would be hard to read. What is still too wide fails a test, and must be rewritten.
+const SMALLEST_SCALE = 0.75;
+
+/** Shrink each table that is wider than the page, once the maths has its final size. */
+async function fitToPaper() {
+  await typeset();
+  await document.fonts.ready;
+  const tables = [...document.querySelectorAll("table")];
+  const scales = tables.map((table) => table.parentElement.clientWidth / (table.offsetWidth + 1));
+  tables.forEach((table, i) => {
+    if (scales[i] < 0.995) table.style.zoom = Math.max(0.98 * scales[i], SMALLEST_SCALE);
+  });
+}
+
+/** Write the contents' page numbers, given the page of each anchor. */
+function numberContents(pages) {
+  for (const entry of document.querySelectorAll("#contents .entry")) {
+    entry.querySelector(".page-number").textContent = pages[entry.hash.slice(1)];
+  }
+}
