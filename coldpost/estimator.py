@@ -12,9 +12,11 @@ from ._numerics.fit_warnings import warn, warn_about, warn_at_edge
 from ._numerics.scan import Basis
 from ._numerics.solver import require_solvable
 from .diagnosis import Diagnosis, diagnose_fit
-from .diagnosis.cautions import outlying_inputs
-from .diagnosis.checks import CallerSettings
-from .diagnosis.groups import group_numbers, row_labels
+from .diagnosis.cautions import Caution
+from .diagnosis.checklist import WaysOut
+from .diagnosis.groups import group_labels, group_numbers
+from .diagnosis.regression import CallerSettings
+from .diagnosis.row_checks import outlying_inputs
 from .features import RandomFourierFeatures, Standardiser
 from .fitting import Fit, LengthscaleSearch, best_lengthscale, solve, usual_bounds
 from .posterior import gaussian_score
@@ -28,11 +30,10 @@ except ImportError as error:
     message = "coldpost.estimator needs scikit-learn 1.6 or later: pip install scikit-learn"
     raise ImportError(message) from error
 
-_CALLER = CallerSettings(
-    centres_y=True,
+_WAYS_OUT = WaysOut(
     use_exact='set covariance="exact"',
     classifier="cp.diagnose_classifier(model.features(X), y)",
-    counts="cp.diagnose_counts(model.features(X), y)",
+    count_model="cp.diagnose_counts(model.features(X), y)",
     better_fit="Try fewer columns, since irrelevant ones hide the rest, or raise n_features.",
 )
 _SPACING_ROWS = 1000  # enough to tell how close together the rows lie
@@ -165,7 +166,7 @@ class ColdPosteriorRegressor(RegressorMixin, BaseEstimator):  # type: ignore[mis
             check.require_finite("y", y)
         column = column_or_1d(y if y is None else check.real_array("y", y), warn=True)
         targets = check.vector("y", column, len(inputs), "row of X")
-        labels = [] if groups is None else row_labels(groups, len(inputs))
+        labels = [] if groups is None else group_labels(groups, len(inputs))
         numbers = None if groups is None else group_numbers(labels)
         if any(isinstance(label, float | np.floating) and label % 1 for label in labels):
             warn(
@@ -189,19 +190,22 @@ class ColdPosteriorRegressor(RegressorMixin, BaseEstimator):  # type: ignore[mis
             whole = solve(features, targets, self.noise_std_, self.prior_variance_)
             fitted = Fit(fitted.prior_variance, whole.spectrum, fitted.hyperparameters)
 
-        caller = _CALLER._replace(
+        caller = CallerSettings(
+            ways_out=_WAYS_OUT,
+            centres_y=True,
+            temperature_in_use=self.temperature,
             noise_given=self.noise_std is not None,
             judge_exact=self.covariance == "exact",
-            about_inputs=self._outlying_inputs(inputs),
+            far_rows=self._outlying_inputs(inputs),
             copies_handled=len(targets) - len(targets[once]),
         )
         together = copies if numbers is None else numbers
         report = diagnose_fit(fitted, features, targets, None, groups=together, caller=caller)
-        self.diagnosis_ = replace(report, _temperature_in_use=self.temperature)
+        self.diagnosis_ = report
         self.temperature_ = report.temperature if self.temperature is None else self.temperature
         self.posterior_ = report.posterior.at_temperature(self.temperature_)
 
-    def _outlying_inputs(self, inputs: Array) -> str | None:
+    def _outlying_inputs(self, inputs: Array) -> Caution | None:
         names = getattr(self, "feature_names_in_", range(inputs.shape[1]))
         distances = (np.abs(column - np.median(column)) for column in inputs.T)
         return next(filter(None, map(outlying_inputs, distances, map(quoted, names))), None)

@@ -13,45 +13,54 @@ def _is_missing(label: Any) -> bool:
         return any(map(_is_missing, label))
     if is_null(label) or label is np.ma.masked:
         return True
-    return bool(label != label or label in (np.inf, -np.inf))
+    is_nan = label != label
+    return bool(is_nan or label in (np.inf, -np.inf))
 
 
-def row_labels(groups: Any, n_rows: int, name: str = "groups") -> list[Any]:
-    """Check that there is one group or class for each row, and list them."""
-    advice = "For one-hot labels, pass their argmax(1)."
-    if name == "groups":
-        advice = "To group by two columns, pass list(zip(first, second))."
-        if isinstance(groups, list | tuple) and all(isinstance(label, tuple) for label in groups):
-            groups = np.fromiter(groups, object)  # or NumPy would spread each tuple over columns
-    labels = groups if isinstance(groups, np.ndarray) else np.asarray(groups, dtype=object)
-    if labels.shape not in ((n_rows,), (n_rows, 1)):
-        needed = f"{n_rows} labels: one per row.{f' {advice}' * (labels.ndim == 2)}"
-        raise ValueError(f"{name} has shape {labels.shape}, but needs {needed}")
-    return list(labels.ravel().tolist())
+def row_labels(values: Any, n_rows: int, name: str, advice_for_table: str) -> list[Any]:
+    """Check that the argument called `name` has one label for each row, and list them."""
+    labels = values if isinstance(values, np.ndarray) else np.asarray(values, dtype=object)
+    if labels.shape in ((n_rows,), (n_rows, 1)):
+        return list(labels.ravel().tolist())
+    message = f"{name} has shape {labels.shape}, but needs {n_rows} labels: one per row."
+    if labels.ndim == 2:
+        message += f" {advice_for_table}"
+    raise ValueError(message)
+
+
+def group_labels(groups: Any, n_rows: int) -> list[Any]:
+    """List each row's group. A tuple counts as one label, so that two columns can name a group."""
+    if isinstance(groups, list | tuple) and all(isinstance(label, tuple) for label in groups):
+        groups = np.fromiter(groups, object)  # or NumPy would spread each tuple over columns
+    advice = "To group by two columns, pass list(zip(first, second))."
+    return row_labels(groups, n_rows, "groups", advice)
 
 
 def group_numbers(labels: list[Any], name: str = "groups") -> Array:
-    """Number the groups from 0, given the list from `row_labels`."""
-    numbers: dict[Any, int] = {}
+    """Number the distinct labels from 0, in order of appearance, and return each row's number."""
+    number_of: dict[Any, int] = {}
     try:
-        found = np.array([numbers.setdefault(x, len(numbers)) for x in labels])
+        numbers = np.array([number_of.setdefault(label, len(number_of)) for label in labels])
     except TypeError as error:
         raise TypeError(f"{name} must hold labels such as numbers or text ({error}).") from None
-    for label, number in numbers.items():
+    for label, number in number_of.items():
         if _is_missing(label) or isinstance(label, complex):
-            fault = f"{name} has {label!r} at row {np.argmax(found == number)}, which is no label"
-            raise ValueError(f"{fault}. Give that row a label, or drop it.")
-    if len(numbers) < 2:
+            row = np.argmax(numbers == number)
+            raise ValueError(
+                f"{name} has {label!r} at row {row}, which is no label. "
+                "Give that row a label, or drop it."
+            )
+    if len(number_of) < 2:
         raise ValueError(f"{name} has one label only, but needs two or more.")
-    return found
+    return numbers
 
 
-def members(numbers: Array) -> list[Array]:
+def groups_by_size(numbers: Array) -> list[Array]:
     """Return a (G, m) array for each size m of group, smallest first: the rows of its G groups."""
     sizes = np.bincount(numbers)[numbers]
     order = np.lexsort((numbers, sizes))
-    by_size = np.split(order, 1 + np.flatnonzero(np.diff(sizes[order])))
-    return [rows.reshape(-1, sizes[rows[0]]) for rows in by_size]
+    changes = 1 + np.flatnonzero(np.diff(sizes[order]))
+    return [rows.reshape(-1, sizes[rows[0]]) for rows in np.split(order, changes)]
 
 
 def stacks(
@@ -59,13 +68,15 @@ def stacks(
 ) -> Iterator[tuple[Array, Array]]:
     """Yield groups of equal size, about `entries` at a time: (G, m) rows, (G, m, d) features.
 
-    `groups` comes from `members`. None makes each row a group.
+    `groups` comes from `groups_by_size`. None makes each row a group.
     """
     if groups is None:
         for rows, block in row_blocks(features, entries):
-            yield np.arange(rows.start, rows.start + len(block))[:, None], block[:, None]
+            positions = np.arange(rows.start, rows.start + len(block))
+            yield positions[:, None], block[:, None]
         return
     for same_size in groups:
         step = max(1, entries // (same_size.shape[1] * features.shape[1]))
-        for chosen in np.split(same_size, range(step, len(same_size), step)):
-            yield chosen, np.asarray(features[chosen], dtype=np.float64)
+        for start in range(0, len(same_size), step):
+            positions = same_size[start : start + step]
+            yield positions, np.asarray(features[positions], dtype=np.float64)

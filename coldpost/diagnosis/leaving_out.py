@@ -9,15 +9,24 @@ from typing import NamedTuple
 import numpy as np
 
 from .._inputs import Array
-from .report import CLOSE_ENOUGH
+from ..posterior import Prediction
 
+CLOSE_ENOUGH = 1.25  # a temperature within this factor of 1 is not worth applying
 # Subtracting a group that holds this share of a column would lose three digits or more.
 DOMINANT = 0.999
 _DECISIVE_FACTOR = 1.5  # a few rows "decide" T if dropping them moves it by this factor
+_MOST_INFLUENTIAL = 5  # rows, and at most one in twenty
 
 
-class Unseen(NamedTuple):
-    """The exact posterior's view of groups that it has not seen."""
+class LeftOut(NamedTuple):
+    """The `exact` and the `diagonal` `Prediction` at each row, from a fit that never saw it."""
+
+    exact: Prediction
+    diagonal: Prediction
+
+
+class LeftOutGroups(NamedTuple):
+    """What the exact posterior predicts at groups that it has not seen."""
 
     covariances: Array  # H(I − H)⁻¹, the epistemic covariance over σ², shape (G, m, m)
     errors: Array  # (I − H)⁻¹(y − Φμ), shape (G, m)
@@ -28,17 +37,22 @@ class Unseen(NamedTuple):
         return np.asarray(np.maximum(np.einsum("gii->gi", self.covariances), 0))
 
 
-def from_leverages(leverages: Array, residuals: Array) -> Unseen:
+def highest_safe_leverage(rounding: float, tolerance: float) -> float:
+    """Return the largest eigenvalue of H at which I − H keeps a relative error of `tolerance`."""
+    return 1 - min(0.5, rounding / tolerance)
+
+
+def from_leverages(leverages: Array, residuals: Array) -> LeftOutGroups:
     """Leave groups out, given H and y − Φμ. This subtracts, so H must not be near I."""
     size = leverages.shape[1]
     if size == 1:
-        return Unseen(leverages / (1 - leverages), residuals / (1 - leverages[:, 0]))
-    both = np.concatenate([leverages, residuals[..., None]], axis=2)
-    solved = np.linalg.solve(np.eye(size) - leverages, both)
-    return Unseen(solved[..., :size], solved[..., size])
+        return LeftOutGroups(leverages / (1 - leverages), residuals / (1 - leverages[:, 0]))
+    right_sides = np.concatenate([leverages, residuals[..., None]], axis=2)
+    solved = np.linalg.solve(np.eye(size) - leverages, right_sides)
+    return LeftOutGroups(solved[..., :size], solved[..., size])
 
 
-def from_basis(left: Array, eigenvalues: Array, ridge: float, projections: Array) -> Unseen:
+def from_basis(left: Array, eigenvalues: Array, ridge: float, projections: Array) -> LeftOutGroups:
     """Leave groups out with no subtraction, so that H may be as near I as it likes.
 
     `left` holds the groups' rows of a complete set of Φ's left singular vectors, shape
@@ -48,16 +62,19 @@ def from_basis(left: Array, eigenvalues: Array, ridge: float, projections: Array
     unexplained = ridge / (eigenvalues + ridge)
     if left.shape[1] == 1:
         squares = np.square(left)
-        remainder = squares @ unexplained
-        odds = squares @ (eigenvalues / (eigenvalues + ridge)) / remainder
-        return Unseen(odds[..., None], left @ (unexplained * projections) / remainder)
+        leverages = squares @ (eigenvalues / (eigenvalues + ridge))
+        remainders = squares @ unexplained  # 1 − h
+        residuals = left @ (unexplained * projections)
+        return LeftOutGroups((leverages / remainders)[..., None], residuals / remainders)
+
     # Forming I − H would round its small eigenvalues away, so factorise its root. A QR keeps
     # the digits of small rows when the large ones come first.
     weights = np.sqrt(unexplained)
     basis, triangles = np.linalg.qr((left * weights)[..., ::-1].mT)
     inverses = np.linalg.inv(triangles)
     errors = inverses @ ((weights * projections)[::-1] @ basis)[..., None]
-    return Unseen(inverses @ inverses.mT - np.eye(left.shape[1]), errors[..., 0])
+    covariances = inverses @ inverses.mT - np.eye(left.shape[1])
+    return LeftOutGroups(covariances, errors[..., 0])
 
 
 def diagonal_left_out(
@@ -75,14 +92,17 @@ def diagonal_left_out(
     if others is not None:
         np.copyto(remaining, others, where=held > DOMINANT * totals)
     if squares.shape[1] == 1:  # the common case, in the fewest sweeps over memory
-        return np.asarray(np.divide(held, remaining, out=remaining) @ (variances * totals))[:, None]
+        shares = np.divide(held, remaining, out=remaining)
+        return np.asarray(shares @ (variances * totals))[:, None]
     grown = np.divide(variances * totals, remaining, out=remaining)
     return np.asarray(np.einsum("gij,gj->gi", squares, grown))
 
 
 def variance_ratio(numerators: Array, denominators: Array) -> float:
     """Divide two sums of variances. Both vanish only on all-zero rows, where they agree."""
-    return float(numerators.sum() / denominators.sum()) if denominators.any() else 1.0
+    if not denominators.any():
+        return 1.0
+    return float(numerators.sum() / denominators.sum())
 
 
 def leave_one_out_temperature(exact: Array, diagonal: Array) -> float:
@@ -90,13 +110,25 @@ def leave_one_out_temperature(exact: Array, diagonal: Array) -> float:
     return variance_ratio(exact, diagonal)
 
 
-def influential_rows(exact: Array, diagonal: Array) -> tuple[tuple[int, ...], float]:
-    """Return the few rows that decide the temperature, if any, and the others' temperature."""
-    few = min(5, max(1, len(exact) // 20), len(exact) - 1)
-    order = np.argpartition(-exact, range(few + 1))
-    exact, diagonal = exact[order], diagonal[order]
-    dropping = np.array([variance_ratio(exact[k:], diagonal[k:]) for k in range(few + 1)])
-    distances = np.abs(np.log(dropping / dropping[-1]))
-    decisive = distances[0] > np.log(_DECISIVE_FACTOR)
-    count = int(np.argmax(distances < np.log(CLOSE_ENOUGH))) if decisive else 0
-    return tuple(order[:count].tolist()), float(dropping[count])
+class Influence(NamedTuple):
+    """The few rows that decide the temperature, if any, and the T that the others ask for."""
+
+    rows: tuple[int, ...]
+    temperature_of_rest: float
+
+
+def influential_rows(exact: Array, diagonal: Array) -> Influence:
+    """Drop the rows with the largest exact left-out variances in turn, and see if T moves."""
+    n = len(exact)
+    few = min(_MOST_INFLUENTIAL, max(1, n // 20), n - 1)
+    largest_first = np.argpartition(-exact, range(few + 1))
+    exact = exact[largest_first]
+    diagonal = diagonal[largest_first]
+
+    # Entry k is the temperature without the first k rows.
+    temperatures = np.array([variance_ratio(exact[k:], diagonal[k:]) for k in range(few + 1)])
+    distances = np.abs(np.log(temperatures / temperatures[-1]))
+    n_decisive = 0
+    if distances[0] > np.log(_DECISIVE_FACTOR):
+        n_decisive = int(np.argmax(distances < np.log(CLOSE_ENOUGH)))
+    return Influence(tuple(largest_first[:n_decisive].tolist()), float(temperatures[n_decisive]))

@@ -6,89 +6,113 @@ import numpy as np
 from scipy.special import ndtri
 
 from .._inputs import Array
-from .._numerics.evidence import AT_FLOOR, log_evidence, maximise_evidence
+from .._numerics.evidence import log_evidence, maximise_evidence
 from .._numerics.spectrum import Spectrum, count_directions, factorise
 from ..fitting import Fit
-from .cautions import CHANCE, LARGE_FACTOR, NOTICEABLE_FACTOR
-
-# How the two cautions begin. A stored report keeps its cautions, so it can be asked too.
-INFLATED_NOISE = "The noise is inflated", "The noise looks inflated"
+from .cautions import Caution, Kind
+from .row_checks import CHANCE, LARGE_FACTOR, NOTICEABLE_FACTOR
 
 
 class PreferredNoise(NamedTuple):
     """The noise that the evidence prefers, for judging a σ that came from somewhere else."""
 
-    noise_std: float | None = None
+    noise_std: float | None = None  # None if the evidence cannot say, or finds no noise
     gain: float = 0.0  # in log evidence, over the fit's own σ
-    temperature: float | None = None  # γ/γ_q at `noise_std`
+    refit_temperature: float | None = None  # γ/γ_q at `noise_std`
 
 
 def refit_temperature(spectrum: Spectrum, diagonal: Array, ridge: float) -> float:
     """Return γ/γ_q, given the diagonal of ΦᵀΦ in the units of the prior."""
+    gamma = count_directions(spectrum.eigenvalues, ridge)
     gamma_q = count_directions(diagonal, ridge)
-    return count_directions(spectrum.eigenvalues, ridge) / gamma_q if gamma_q else 1.0
+    return gamma / gamma_q if gamma_q else 1.0
 
 
 def preferred_noise(fitted: Fit, features: Array, y: Array, noise_given: bool) -> PreferredNoise:
     """Maximise the evidence over σ, under the fit's prior."""
-    spectrum, chosen = fitted.spectrum, fitted.hyperparameters
     if len(y) < 3 or np.ptp(y) == 0:
         return PreferredNoise()
+    spectrum = fitted.spectrum
+    best = fitted.hyperparameters
     if noise_given:
-        prior = chosen.noise_std**2 / chosen.ridge
-        chosen = maximise_evidence(spectrum, None, prior)
-        if not (spectrum.stable or spectrum.suffices(chosen.ridge)):
+        prior = best.noise_std**2 / best.ridge
+        best = maximise_evidence(spectrum, None, prior)
+        if not (spectrum.stable or spectrum.suffices(best.ridge)):
             spectrum = factorise(features, y, spectrum.scale, stable=True)
-            chosen = maximise_evidence(spectrum, None, prior)
-    gain = log_evidence(spectrum, chosen.noise_std**2, chosen.ridge) - fitted.log_evidence
-    if chosen.edge == AT_FLOOR:
+            best = maximise_evidence(spectrum, None, prior)
+
+    gain = log_evidence(spectrum, best.noise_std**2, best.ridge) - fitted.log_evidence
+    if best.noise_at_floor:
         return PreferredNoise(gain=gain)
     diagonal = spectrum.column_squares * spectrum.scale**2
-    temperature = refit_temperature(spectrum, diagonal, chosen.ridge)
-    return PreferredNoise(chosen.noise_std, gain, temperature)
+    return PreferredNoise(best.noise_std, gain, refit_temperature(spectrum, diagonal, best.ridge))
 
 
-def wrong_noise(given: float, preferred: PreferredNoise) -> str | None:
+def wrong_noise(given: float, preferred: PreferredNoise) -> Caution | None:
     """Check a given σ against the one that the evidence prefers."""
-    ratio = given / (preferred.noise_std or 1e-300)
-    is_chance = preferred.gain < ndtri(CHANCE / 2) ** 2 / 2
-    if is_chance or 1 / NOTICEABLE_FACTOR < ratio < NOTICEABLE_FACTOR:
+    gain_by_chance = ndtri(CHANCE / 2) ** 2 / 2  # twice the gain is χ², with one degree of freedom
+    if preferred.gain < gain_by_chance:
         return None
     if preferred.noise_std is None:
-        return (
-            f"{INFLATED_NOISE[1]}: noise_std is {given:.3g}, but the evidence finds no noise "
-            "at all. If your fit learned it, fix it at a known value and refit."
+        return Caution(
+            Kind.INFLATED_NOISE,
+            f"The noise looks inflated: noise_std is {given:.3g}, but the evidence finds no noise "
+            "at all. If your fit learned it, fix it at a known value and refit.",
         )
-    seen = f"noise_std is {given:.3g}, but the evidence prefers {preferred.noise_std:.3g}."
-    if ratio < 1:
-        return f"The noise is too small: {seen} Refit with that value."
-    return (
-        f"{INFLATED_NOISE[0]}: {seen} A mean-field fit that learns the noise does this, and "
-        "cooling cannot undo it. Fix the noise at that value, refit, and diagnose again for T. "
-        f"If it must stay learned, train at T = {preferred.temperature:.3g}."
-    )
+    ratio = given / preferred.noise_std
+    if ratio <= 1 / NOTICEABLE_FACTOR:
+        return Caution(
+            Kind.SMALL_NOISE,
+            f"The noise is too small: noise_std is {given:.3g}, but the evidence prefers "
+            f"{preferred.noise_std:.3g}. Refit with that value.",
+        )
+    if ratio >= NOTICEABLE_FACTOR:
+        return Caution(
+            Kind.INFLATED_NOISE,
+            f"The noise is inflated: noise_std is {given:.3g}, but the evidence prefers "
+            f"{preferred.noise_std:.3g}. A mean-field fit that learns the noise does this, and "
+            "cooling cannot undo it. Fix the noise at that value, refit, and diagnose again for "
+            f"T. If it must stay learned, train at T = {preferred.refit_temperature:.3g}.",
+        )
+    return None
 
 
-def unfinished_mean(fitted: Fit, shifts: Array, cost: float) -> str | None:
-    """`shifts` are the mean's errors at the training rows, and `cost` is what they lose in ELBO."""
-    # One draw from the exact posterior would be off by about these amounts.
-    is_near = shifts @ shifts < max(fitted.effective_parameters, 1) * fitted.noise_std**2
-    if is_near and 2 * cost < len(fitted.spectrum.scale):
+class MeanError(NamedTuple):
+    """How a caller's mean differs from the exact posterior's."""
+
+    shifts: Array  # of the prediction at each training row
+    cost: float  # in nats of ELBO
+
+
+def unfinished_mean(fitted: Fit, error: MeanError) -> Caution | None:
+    """Check that a given mean is no farther from the optimum than a posterior draw would be."""
+    shifts_of_a_draw = max(fitted.effective_parameters, 1) * fitted.noise_std**2
+    cost_of_a_draw = len(fitted.spectrum.scale) / 2
+    if error.shifts @ error.shifts < shifts_of_a_draw and error.cost < cost_of_a_draw:
         return None
-    return (
-        f"Your mean is far from the optimum, which costs {cost:.3g} nats of ELBO, and no "
+    return Caution(
+        Kind.UNFINISHED_MEAN,
+        f"Your mean is far from the optimum, which costs {error.cost:.3g} nats of ELBO, and no "
         "temperature moves a mean. Train for longer, standardise y, and check that the model "
-        "saw y as one flat column, with this noise_std and prior_variance."
+        "saw y as one flat column, with this noise_std and prior_variance.",
     )
 
 
-def unfinished_variances(ratios: Array, temperature: float) -> str | None:
-    """`ratios` are the given variances over the optimum's, and `temperature` is their T."""
-    logs, large = np.log(ratios), np.log(LARGE_FACTOR)
-    # A fit that was trained at about the right T is off by one factor, on purpose.
-    tempered = np.std(logs) < large and abs(np.log(temperature)) < 2 * large
-    if np.sqrt(np.mean(logs**2)) < large or (tempered and np.mean(logs) < 0):
+def unfinished_variances(ratios: Array, temperature: float) -> Caution | None:
+    """Check given variances, from their `ratios` to the optimum's and the T that they ask for."""
+    logs = np.log(ratios)
+    large = np.log(LARGE_FACTOR)
+    if np.sqrt(np.mean(logs**2)) < large:
         return None
-    seen = f"Your variances are far from the optimum (typically {np.median(ratios):.3g} times it)"
-    mistake = "check that you passed variances, not standard deviations or precisions"
-    return f"{seen}. Unless they are a network's weight noise, train for longer. Also {mistake}."
+    # A fit that was trained cold, at about the right T, is off by one factor on purpose.
+    is_one_factor = np.std(logs) < large
+    is_cold = np.mean(logs) < 0
+    is_about_right = abs(np.log(temperature)) < 2 * large
+    if is_one_factor and is_cold and is_about_right:
+        return None
+    return Caution(
+        Kind.UNFINISHED_VARIANCES,
+        f"Your variances are far from the optimum (typically {np.median(ratios):.3g} times it). "
+        "Unless they are a network's weight noise, train for longer. Also check that you passed "
+        "variances, not standard deviations or precisions.",
+    )

@@ -1,147 +1,40 @@
-"""Diagnose a regression: gather its statistics into a report."""
+"""Diagnose a linear regression: fit it, leave its rows out, check it, and build the report."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._inputs import Array, ArrayLike, check, column_means, copy_numbers, frozen, is_centred
 from .._numerics.covariance import Diagonal
-from .._numerics.evidence import AT_FLOOR
+from .._numerics.evidence import Edge
 from .._numerics.fit_warnings import edge_message, warn_about, why_noise_vanishes
 from .._numerics.solver import checked_rows
 from ..fitting import Fit, solve
 from ..posterior import Posterior, Prediction
-from . import cautions, checks, own_fit
-from .checks import CallerSettings, Cautions
-from .groups import group_numbers, row_labels
-from .leaving_out import influential_rows, leave_one_out_temperature, variance_ratio
+from . import own_fit, row_checks
+from .cautions import Caution, Kind
+from .checklist import NoiseChecks, Outcomes, RowStatistics, WaysOut, failures, find_cautions
+from .groups import group_labels, group_numbers
+from .leaving_out import LeftOut, influential_rows, leave_one_out_temperature, variance_ratio
 from .report import constant_band
 from .results import ByPosterior, Diagnosis
-from .variances import ExactRows, diagonal_rows, exact_rows
+from .variances import DiagonalRows, ExactRows, diagonal_rows, exact_rows
 
 _MANY_VALUES = 20  # with fewer, y is a scale of ratings, and ties are to be expected
 
 
-def _near_copies(fitted: Fit, features: Array, y: Array, exact: ExactRows) -> str | None:
-    """Leave out together the rows that tie in y, if the fit could learn each value by heart."""
-    values, ties = np.unique(y, return_inverse=True)
-    if not _MANY_VALUES <= len(values) < min(len(y), 2 * fitted.effective_parameters):
-        return None
-    apart = exact_rows(fitted, features, y, ties)
-    return cautions.near_copies(exact.left_out_errors, apart.left_out_errors)
+class CallerSettings(NamedTuple):
+    """What the caller of `diagnose_fit` knows. The estimator is the one that sets most of it."""
 
-
-def _checked(
-    report: Diagnosis, features: Array, y: Array, exact: ExactRows, caller: CallerSettings
-) -> Diagnosis:
-    """Run the shared checks, with what only a regression's whole features can add to them."""
-    fitted, means = report.fit, column_means(features)
-    spectrum, (_, ridge, edge) = fitted.spectrum, fitted.hyperparameters
-    mean_squares = spectrum.column_squares / len(y)
-    if not (caller.centres_y or checks.has_constant(means, mean_squares)):
-        caller = caller._replace(better_fit=f"{caller.better_fit} Or add a column of ones.")
-
-    def faults() -> Cautions:
-        if edge == AT_FLOOR:
-            yield edge if caller.copies_handled else edge_message(spectrum, edge, features, y)
-        if not caller.centres_y:
-            yield checks.missing_constant(spectrum, ridge, means, y, exact.residuals)
-
-    preferred = own_fit.preferred_noise(fitted, features, y, caller.noise_given)
-    noise = checks.NoiseModel(
-        own_fit.wrong_noise(fitted.noise_std, preferred),
-        lambda: None if caller.copies_handled else why_noise_vanishes(spectrum, features, y),
-        lambda: _near_copies(fitted, features, y, exact),
-    )
-    measured = checks.Measured(
-        report,
-        caller,
-        y=y[:, None],
-        fitted=(y - exact.residuals)[:, None],
-        residuals=exact.residuals[:, None],
-        errors=exact.left_out_errors[:, None],
-        leverages=exact.leverages[:, None],
-        spreads=np.array([each.untempered_variance for each in report.left_out]),
-        distances=np.sqrt(exact.left_out_variances),
-        copies=copy_numbers(features, y),
-        noise=noise,
-        is_centred=is_centred(means, mean_squares),
-        is_grouped=report._n_groups is not None,
-    )
-    return replace(
-        report,
-        cautions=checks.find_cautions(measured, faults()),
-        evidence_noise_std=preferred.noise_std,
-        refit_temperature=preferred.temperature,
-    )
-
-
-def diagnose_fit(
-    fitted: Fit,
-    features: Array,
-    y: Array,
-    variances: Array | None,
-    *,
-    mean: Array | None = None,
-    groups: Array | None = None,
-    caller: CallerSettings | None = None,
-) -> Diagnosis:
-    """Diagnose a fit, given the checked rows that it was made from and their group numbers."""
-    caller = caller or CallerSettings()
-    exact, noise = exact_rows(fitted, features, y, groups), fitted.noise_std**2
-    exact_within, exact_without = noise * exact.leverages, noise * exact.left_out_variances
-
-    judged = fitted.exact if caller.judge_exact else fitted.mean_field
-    ratios = None if variances is None else frozen(variances / judged.variances)
-    if variances is not None or mean is not None:
-        own = Diagonal(judged.variances if variances is None else variances)
-        judged = Posterior("your fit", judged.mean if mean is None else mean, judged.noise_std, own)
-    within, without = exact_within, exact_without
-    if not caller.judge_exact:
-        within, without = diagonal_rows(fitted, features, judged.variances, exact.leverages, groups)
-    temperature = leave_one_out_temperature(exact_without, without)
-
-    # A given mean cannot be refitted without a row, so its error moves each prediction as it is.
-    shifts, mean_cost = np.zeros(len(y)), None
-    if mean is not None:
-        error = mean - fitted.exact.mean
-        shifts = replace(fitted.mean_field, mean=error).predict(features).mean
-        mean_cost = float(shifts @ shifts / noise + np.sum(error**2 / fitted.prior_variance)) / 2
-    predicted = y - exact.left_out_errors
-    left_out = Prediction(frozen(predicted), fitted.noise_std, 1.0, exact_without)
-    diagonal = Prediction(frozen(predicted + shifts), fitted.noise_std, 1.0, without)
-
-    predictions = left_out, diagonal, diagonal.at_temperature(temperature)
-    influential, of_rest = influential_rows(exact_without, without)
-    n_groups = len(y) if groups is None else int(groups.max()) + 1
-    grouped = n_groups < len(y) - caller.copies_handled  # by more than being copies
-    band = constant_band(y, diagonal.mean)
-    report = Diagnosis(
-        fit=fitted,
-        posterior=judged.at_temperature(temperature),
-        inflation=variance_ratio(within + noise, exact_within + noise),
-        epistemic_inflation=variance_ratio(within, exact_within),
-        pointwise_inflation=frozen((within + noise) / (exact_within + noise)),
-        temperature=temperature,
-        scores=ByPosterior(*(each.mean_log_likelihood(y) for each in predictions)),
-        coverage=ByPosterior(*(each.coverage(y) for each in predictions)),
-        influential_rows=influential,
-        variance_ratios=ratios,
-        _temperature_of_rest=of_rest,
-        _left_out=(left_out, diagonal),
-        _mean_cost=mean_cost,
-        _constant_band=(band.mean_log_likelihood(y), band.coverage(y)) if band else None,
-        _n_groups=n_groups if grouped else None,
-        _n_copies=caller.copies_handled,
-    )
-
-    report, own_faults = _checked(report, features, y, exact, caller), []
-    if mean_cost is not None:
-        own_faults.append(own_fit.unfinished_mean(fitted, shifts, mean_cost))
-    if ratios is not None:
-        own_faults.append(own_fit.unfinished_variances(ratios, temperature))
-    return replace(report, cautions=(*report.cautions, *filter(None, own_faults)))
+    noise_given: bool = False
+    column_names: tuple[str, ...] = ()
+    ways_out: WaysOut = WaysOut()
+    judge_exact: bool = False  # in place of mean field
+    centres_y: bool = False
+    copies_handled: int = 0  # repeated rows that it kept from the evidence
+    far_rows: Caution | None = None  # on the raw inputs, which only the caller sees
+    temperature_in_use: float | None = None  # if it will not use the advised T
 
 
 def diagnose(
@@ -185,11 +78,188 @@ def diagnose(
     matrix, targets = checked_rows(features, y, by_evidence=by_evidence)
     n, d = matrix.shape
     check.require_their_model((variances, mean), noise_std=noise_std, prior_variance=prior_variance)
-    own = None if variances is None else check.positive_vector("variances", variances, d)
-    mean = None if mean is None else check.vector("mean", mean, d, "feature")
-    groups = None if groups is None else group_numbers(row_labels(groups, n))
+    if variances is not None:
+        variances = check.positive_vector("variances", variances, d)
+    if mean is not None:
+        mean = check.vector("mean", mean, d, "feature")
+    if groups is not None:
+        groups = group_numbers(group_labels(groups, n))
+
     fitted = solve(matrix, targets, noise_std, prior_variance)
     warn_about(fitted.spectrum, fitted.hyperparameters, matrix, targets)
-    caller = CallerSettings(noise_given=noise_std is not None)
-    report = diagnose_fit(fitted, matrix, targets, own, mean=mean, groups=groups, caller=caller)
-    return replace(report, _column_names=tuple(map(str, getattr(features, "columns", ()))))
+    names = tuple(str(name) for name in getattr(features, "columns", ()))
+    caller = CallerSettings(noise_given=noise_std is not None, column_names=names)
+    return diagnose_fit(fitted, matrix, targets, variances, mean=mean, groups=groups, caller=caller)
+
+
+def diagnose_fit(
+    fitted: Fit,
+    features: Array,
+    y: Array,
+    variances: Array | None,
+    *,
+    mean: Array | None = None,
+    groups: Array | None = None,
+    caller: CallerSettings | None = None,
+) -> Diagnosis:
+    """Diagnose a fit, given the checked rows that it was made from and their group numbers."""
+    caller = caller or CallerSettings()
+    noise_variance = fitted.noise_std**2
+    optimum = fitted.exact if caller.judge_exact else fitted.mean_field
+    judged = _with_own_values(optimum, mean, variances)
+    variance_ratios = None if variances is None else frozen(variances / optimum.variances)
+    mean_error = None if mean is None else _mean_error(fitted, features, mean)
+
+    # Leave each row out of both posteriors.
+    exact = exact_rows(fitted, features, y, groups)
+    exact_variances = noise_variance * exact.leverages
+    exact_left_out = noise_variance * exact.left_out_variances
+    if caller.judge_exact:
+        diagonal = DiagonalRows(exact_variances, exact_left_out)
+    else:
+        diagonal = diagonal_rows(fitted, features, judged.variances, exact.leverages, groups)
+    temperature = leave_one_out_temperature(exact_left_out, diagonal.left_out_variances)
+    epistemic_inflation = variance_ratio(diagonal.variances, exact_variances)
+
+    # A given mean cannot be refitted without a row, so its error moves each prediction as it is.
+    exact_mean = y - exact.left_out_errors
+    judged_mean = exact_mean if mean_error is None else exact_mean + mean_error.shifts
+    left_out = LeftOut(
+        exact=Prediction(frozen(exact_mean), fitted.noise_std, 1.0, exact_left_out),
+        diagonal=Prediction(
+            frozen(judged_mean), fitted.noise_std, 1.0, diagonal.left_out_variances
+        ),
+    )
+
+    # Check the model and its rows, and then what the caller brought.
+    n_groups = len(y) if groups is None else int(groups.max()) + 1
+    is_grouped = n_groups < len(y) - caller.copies_handled  # by more than being copies
+    means = column_means(features)
+    rows = RowStatistics(
+        temperature=temperature,
+        effective_parameters=fitted.effective_parameters,
+        epistemic_inflation=epistemic_inflation,
+        left_out=left_out,
+        y=y[:, None],
+        fitted=(y - exact.residuals)[:, None],
+        residuals=exact.residuals[:, None],
+        errors=exact.left_out_errors[:, None],
+        leverages=exact.leverages[:, None],
+        exact_variances=exact_left_out,
+        diagonal_variances=diagonal.left_out_variances,
+        far_rows=caller.far_rows or row_checks.outlying_inputs(np.sqrt(exact.left_out_variances)),
+        copy_numbers=copy_numbers(features, y),
+        copies_are_handled=caller.copies_handled > 0,
+        is_centred=is_centred(means, fitted.spectrum.column_squares / len(y)),
+        is_grouped=is_grouped,
+    )
+    preferred = own_fit.preferred_noise(fitted, features, y, caller.noise_given)
+    checks = _RegressionChecks(fitted, features, y, means, exact, caller)
+    cautions = checks.run(rows, own_fit.wrong_noise(fitted.noise_std, preferred))
+    if mean_error is not None:
+        cautions += failures([own_fit.unfinished_mean(fitted, mean_error)])
+    if variance_ratios is not None:
+        cautions += failures([own_fit.unfinished_variances(variance_ratios, temperature)])
+
+    # Build the report.
+    predictions = *left_out, left_out.diagonal.at_temperature(temperature)
+    influence = influential_rows(exact_left_out, diagonal.left_out_variances)
+    band = constant_band(y, left_out.diagonal.mean)
+    diagonal_total = diagonal.variances + noise_variance
+    exact_total = exact_variances + noise_variance
+    return Diagnosis(
+        fit=fitted,
+        posterior=judged.at_temperature(temperature),
+        temperature=temperature,
+        cautions=tuple(cautions),
+        inflation=variance_ratio(diagonal_total, exact_total),
+        epistemic_inflation=epistemic_inflation,
+        pointwise_inflation=frozen(diagonal_total / exact_total),
+        scores=ByPosterior(*(prediction.mean_log_likelihood(y) for prediction in predictions)),
+        coverage=ByPosterior(*(prediction.coverage(y) for prediction in predictions)),
+        influential_rows=influence.rows,
+        variance_ratios=variance_ratios,
+        evidence_noise_std=preferred.noise_std,
+        refit_temperature=preferred.refit_temperature,
+        _temperature_of_rest=influence.temperature_of_rest,
+        _left_out=(left_out.exact, left_out.diagonal),
+        _mean_cost=None if mean_error is None else mean_error.cost,
+        _constant_band=None if band is None else (band.mean_log_likelihood(y), band.coverage(y)),
+        _n_groups=n_groups if is_grouped else None,
+        _n_copies=caller.copies_handled,
+        _temperature_in_use=caller.temperature_in_use,
+        _column_names=caller.column_names,
+    )
+
+
+def _with_own_values(optimum: Posterior, mean: Array | None, variances: Array | None) -> Posterior:
+    """Return the posterior to judge: the optimum, with whatever the caller brought in its place."""
+    if mean is None and variances is None:
+        return optimum
+    if mean is None:
+        mean = optimum.mean
+    if variances is None:
+        variances = optimum.variances
+    return Posterior("your fit", mean, optimum.noise_std, Diagonal(variances))
+
+
+def _mean_error(fitted: Fit, features: Array, mean: Array) -> own_fit.MeanError:
+    """Measure a caller's mean against the exact one. An error e costs eᵀΛe/2 of ELBO."""
+    error = mean - fitted.exact.mean
+    shifts = replace(fitted.mean_field, mean=error).predict(features).mean
+    from_rows = shifts @ shifts / fitted.noise_std**2
+    from_prior = np.sum(error**2 / fitted.prior_variance)
+    return own_fit.MeanError(shifts, cost=float(from_rows + from_prior) / 2)
+
+
+class _RegressionChecks(NamedTuple):
+    """Runs the shared checklist, with the checks that need a regression's whole features."""
+
+    fitted: Fit
+    features: Array
+    y: Array
+    column_means: Array
+    exact: ExactRows
+    caller: CallerSettings
+
+    def run(self, rows: RowStatistics, wrong_noise: Caution | None) -> list[Caution]:
+        noise = NoiseChecks(
+            self.caller.noise_given, wrong_noise, self._cure_for_too_few_rows, self._near_copies
+        )
+        return find_cautions(rows, self._ways_out(), fundamental=self._fundamental(), noise=noise)
+
+    def _ways_out(self) -> WaysOut:
+        ways_out = self.caller.ways_out
+        mean_squares = self.fitted.spectrum.column_squares / len(self.y)
+        if self.caller.centres_y or row_checks.has_constant(self.column_means, mean_squares):
+            return ways_out
+        return ways_out._replace(better_fit=f"{ways_out.better_fit} Or add a column of ones.")
+
+    def _fundamental(self) -> Outcomes:
+        spectrum = self.fitted.spectrum
+        hyperparameters = self.fitted.hyperparameters
+        if hyperparameters.noise_at_floor:
+            yield Caution(Kind.NOISE_AT_FLOOR, self._why_at_floor())
+        if not self.caller.centres_y:
+            yield row_checks.missing_constant(
+                spectrum, hyperparameters.ridge, self.column_means, self.y, self.exact.residuals
+            )
+
+    def _why_at_floor(self) -> str:
+        if self.caller.copies_handled:  # so the copies in these rows are not the cause
+            return Edge.NOISE_FLOOR.message
+        return edge_message(self.fitted.spectrum, Edge.NOISE_FLOOR, self.features, self.y)
+
+    def _cure_for_too_few_rows(self) -> str:
+        cure = None
+        if not self.caller.copies_handled:
+            cure = why_noise_vanishes(self.fitted.spectrum, self.features, self.y)
+        return cure or "Pass noise_std, or use more rows or fewer features."
+
+    def _near_copies(self) -> Caution | None:
+        """Leave out together the rows that tie in y, if the fit could learn each value by heart."""
+        values, ties = np.unique(self.y, return_inverse=True)
+        if not _MANY_VALUES <= len(values) < min(len(self.y), 2 * self.fitted.effective_parameters):
+            return None
+        without_ties = exact_rows(self.fitted, self.features, self.y, ties)
+        return row_checks.near_copies(self.exact.left_out_errors, without_ties.left_out_errors)

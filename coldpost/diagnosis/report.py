@@ -1,38 +1,41 @@
 """What every kind of report says, and how it prints, shows in a notebook and saves."""
 
-import base64
-import io
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from html import escape
+from collections.abc import Mapping
 from pathlib import Path
-from string import Template
 from textwrap import fill
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._inputs import Array, Immutable, check
 from ..posterior import Prediction
 from ..tables import Table, paragraph
-from .own_fit import INFLATED_NOISE
+from . import saving
+from .cautions import Caution, Kind, with_kind
+from .held_out import Predictor
+from .leaving_out import CLOSE_ENOUGH
+from .leaving_out import LeftOut as LeftOut  # stored objects name it here
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-CLOSE_ENOUGH = 1.25  # a temperature within this factor of 1 is not worth applying
+
+def wrapped(text: str) -> str:
+    """Break a paragraph into lines that fit a terminal."""
+    return fill(text, 79, break_on_hyphens=False)
 
 
-class LeftOut(NamedTuple):
-    """The `exact` and the `diagonal` `Prediction` at each row, from a fit that never saw it."""
+def checked_flag(name: str, value: Any) -> bool:
+    """Check an argument that must be True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
 
-    exact: Prediction
-    diagonal: Prediction
 
-
-def given_variances(ratios: Array, optimum: str) -> str:
+def describe_variances(ratios: Array, optimum: str) -> str:
     """Say how a caller's variances compare with the `optimum` that they aim at."""
     low, middle, high = np.quantile(ratios, [0, 0.5, 1])
     return f"Your variances are {low:.3g} to {high:.3g} times {optimum} (median {middle:.3g})."
@@ -40,25 +43,27 @@ def given_variances(ratios: Array, optimum: str) -> str:
 
 def constant_band(y: Array, mean: Array) -> Prediction | None:
     """Return the simplest rival: one width for all rows, from the size of the left-out errors."""
-    spread = float(np.sqrt(np.mean((y - mean) ** 2)))
-    return Prediction(mean, spread, 1.0, np.zeros(len(y))) if spread and len(y) > 2 else None
+    std = float(np.sqrt(np.mean((y - mean) ** 2)))
+    if std == 0 or len(y) < 3:
+        return None
+    return Prediction(mean, std, 1.0, np.zeros(len(y)))
 
 
-def left_out_table(title: str, figures: Iterable[tuple[str, float, float]]) -> Table:
+def left_out_table(title: str, figures: list[tuple[str, float, float]]) -> Table:
     """Lay out each band's name, left-out score and coverage."""
-    rows = [(name, f"{score:.3f}", f"{share:.1%}") for name, score, share in figures]
+    rows = [(name, f"{score:.3f}", f"{coverage:.1%}") for name, score, coverage in figures]
     return Table([title, "score", "95% coverage"], rows)
 
 
 class Report(Immutable, ABC):
-    """What the reports on regressions, classifiers and networks share.
+    """What the reports on regressions, classifiers, counts and networks share.
 
     Attributes
     ----------
     temperature
         The advised T, at which the diagonal posterior's left-out variance matches the exact one.
     cautions
-        Reasons to doubt the verdict, as a tuple of texts. It is empty when all is well.
+        Reasons to doubt the verdict, as a tuple of `Caution`. It is empty when all is well.
     effective_parameters
         γ, the number of directions that the data determine.
     epistemic_inflation
@@ -71,7 +76,7 @@ class Report(Immutable, ABC):
     )
 
     temperature: float
-    cautions: tuple[str, ...]
+    cautions: tuple[Caution, ...]
     effective_parameters: float
     epistemic_inflation: float
     _left_out: tuple[Prediction, Prediction]  # the exact and the diagonal one, at T = 1
@@ -90,19 +95,15 @@ class Report(Immutable, ABC):
         That is so if the noise is inflated, as when mean field learns it. For labels, counts and
         networks, it is so if a given mean is not the mode, or given variances are not Laplace's.
         """
-        return self._noise_is_inflated
+        return self._has_caution(Kind.INFLATED_NOISE)
 
-    @property
-    def _noise_is_inflated(self) -> bool:
-        return any(caution.startswith(INFLATED_NOISE) for caution in self.cautions)
+    def _has_caution(self, kind: Kind) -> bool:
+        return any(caution.kind == kind for caution in self.cautions)
 
-    @abstractmethod
-    def _remarks(self) -> list[str]:
-        """Return paragraphs on what was found. The first one continues the verdict."""
-
-    @abstractmethod
-    def _tables(self) -> list[Table]:
-        """Return the tables that follow the text."""
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Open a stored report. An earlier release stored its cautions without their kinds."""
+        cautions = tuple(with_kind(caution) for caution in state.get("cautions", ()))
+        super().__setstate__(state | {"cautions": cautions})
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
         """Plot each left-out row's width beside the exact one, at T = 1 and at the advised T.
@@ -152,27 +153,50 @@ class Report(Immutable, ABC):
         """
         from matplotlib.figure import Figure
 
-        if not isinstance(path, str | os.PathLike):
-            raise TypeError(f"path must be a file name, not {type(path).__name__}.")
+        target = saving.checked_path(path)
         check.instance("title", title, str, '"strength of concrete"')
-        target = Path(path).expanduser()
-        if target.suffix.lower() not in (".html", ".htm"):
-            raise ValueError(f"path is {str(path)!r}, but must end in .html: it is a web page.")
-        figure, picture = Figure(figsize=(6, 3.5), layout="constrained"), io.BytesIO()
-        self.plot(figure.subplots()).savefig(picture, format="png", dpi=150)
-        encoded = base64.b64encode(picture.getvalue()).decode()
-        template = Template(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
-        page = template.substitute(title=escape(title), report=self._repr_html_(), picture=encoded)
-        target.write_text(page, encoding="utf-8")
+        figure = Figure(figsize=(6, 3.5), layout="constrained")
+        self.plot(figure.subplots())
+        saving.write_page(target, title, self._repr_html_(), figure)
         return target
 
+    # Predicting
+
+    def _temperature_for(self, temperature: float | None, exact: bool) -> float:
+        """Check the arguments that every `predict` takes, and return the T that they ask for."""
+        exact = checked_flag("exact", exact)
+        if temperature is None:
+            return 1.0 if exact else self.temperature
+        return check.positive("temperature", temperature, or_zero=True)
+
+    @abstractmethod
+    def _predict_by(self, predictor: Predictor, rows: Any, options: Mapping[str, Any]) -> Any:
+        """Apply one of `validate`'s candidates. `options` go on to the report's own method."""
+
+    # Printing. The text is the cautions, then the verdict and the remarks, and then the tables.
+
+    @abstractmethod
+    def _effect(self) -> str:
+        """Say what the advised T does to the intervals. This continues the verdict."""
+
+    @abstractmethod
+    def _remarks(self) -> list[str]:
+        """Return any further paragraphs on what was found."""
+
+    @abstractmethod
+    def _tables(self) -> list[Table]:
+        """Return the tables that follow the text."""
+
     def _advice(self) -> str:
+        """Say what to do about the verdict."""
         temperature = f"{self.temperature:.3g}"
-        if self.needs_refit and self._noise_is_inflated:
+        if self.needs_refit and self._has_caution(Kind.INFLATED_NOISE):
             return f"T = {temperature} cannot mend an inflated noise, so refit first."
         if self.verdict == "leave it":
             advice = f"The best temperature, {temperature}, is close to 1."
-            return advice + " To change it, refit rather than rescale." * self.needs_refit
+            if self.needs_refit:
+                advice += " To change it, refit rather than rescale."
+            return advice
         if self.needs_refit:
             return (
                 "Your variances took part in the fit, so rescaling them would move its "
@@ -180,22 +204,25 @@ class Report(Immutable, ABC):
             )
         return f"Multiply the variances by T = {temperature}."
 
-    def _paragraphs(self) -> tuple[list[str], list[str]]:
-        """Return the cautions, and then the verdict with all that follows it."""
-        advice = self._advice()
+    def _caution_paragraphs(self) -> list[str]:
+        return [f"Caution: {caution}" for caution in self.cautions]
+
+    def _verdict_paragraphs(self) -> list[str]:
+        sentences = [f"Verdict: {self.verdict}.", self._advice()]
         if self.cautions:
-            advice += " Settle the cautions above first."
-        first, *others = self._remarks()
-        verdict = [f"Verdict: {self.verdict}. {advice} {first}", *others, self._scope]
-        return [f"Caution: {caution}" for caution in self.cautions], verdict
+            sentences.append("Settle the cautions above first.")
+        sentences.append(self._effect())
+        return [" ".join(sentences), *self._remarks(), self._scope]
 
     def __repr__(self) -> str:
-        cautions, verdict = self._paragraphs()
-        texts = (fill(text, 79, break_on_hyphens=False) for text in cautions + verdict)
-        return "\n\n".join([*texts, *map(repr, self._tables())])
+        paragraphs = self._caution_paragraphs() + self._verdict_paragraphs()
+        return "\n\n".join([*map(wrapped, paragraphs), *map(repr, self._tables())])
 
     def _repr_html_(self) -> str:
-        cautions, verdict = ("".join(map(paragraph, texts)) for texts in self._paragraphs())
-        warning = f'<div class="cautions">{cautions}</div>' if cautions else ""
-        tables = "".join(table._repr_html_() for table in self._tables())
-        return f'<div class="report">{warning}{verdict}{tables}</div>'
+        parts = []
+        if self.cautions:
+            cautions = "".join(map(paragraph, self._caution_paragraphs()))
+            parts.append(f'<div class="cautions">{cautions}</div>')
+        parts += map(paragraph, self._verdict_paragraphs())
+        parts += [table._repr_html_() for table in self._tables()]
+        return f'<div class="report">{"".join(parts)}</div>'

@@ -1,19 +1,24 @@
 """The report on a regression, and the results that it holds."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from textwrap import fill
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._inputs import Array, ArrayLike, Immutable, check, frozen, quoted
+from .._numerics.covariance import Diagonal
 from ..fitting import Fit
 from ..posterior import Posterior, Prediction
 from ..tables import Table
-from .cautions import decisive_rows
-from .report import LeftOut as LeftOut
-from .report import Report, given_variances, left_out_table
-from .validation import Candidates, Validation, band_rival, gaussian_scores
+from .candidates import compare_candidates
+from .cautions import Caution, Kind
+from .held_out import HeldOutRegression, Predictor
+from .leaving_out import LeftOut as LeftOut  # stored objects name it here
+from .report import Report, checked_flag, describe_variances, left_out_table
+from .row_checks import decisive_rows
+from .validation import Validation
 
 _BARELY = 0.02  # widths that change by a smaller share look the same
 _SCORE_TIE = 0.01  # nats a row; scores that differ by less count as equal
@@ -49,10 +54,14 @@ class Overconfidence(Immutable):
         return order[self.factors[order] > self.threshold]
 
     def __repr__(self) -> str:
-        worst = ", ".join(f"row {row} ({self.factors[row]:.2f}×)" for row in self.rows[:5])
-        count = f"{len(self.rows)} of {len(self.factors)} rows"
-        need = f"need an interval more than {self.threshold:g}× as wide"
-        return fill(f"{count} {need}." + (f" Worst: {worst}." if worst else ""))
+        text = (
+            f"{len(self.rows)} of {len(self.factors)} rows need an interval more than "
+            f"{self.threshold:g}× as wide."
+        )
+        if self.rows.size:
+            worst = ", ".join(f"row {row} ({self.factors[row]:.2f}×)" for row in self.rows[:5])
+            text += f" Worst: {worst}."
+        return fill(text)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,7 +107,7 @@ class Diagnosis(Report):
     _temperature_of_rest: float
     _left_out: tuple[Prediction, Prediction]
     # The defaults below also complete a report that was pickled without these fields.
-    cautions: tuple[str, ...] = ()
+    cautions: tuple[Caution, ...] = ()
     evidence_noise_std: float | None = None
     refit_temperature: float | None = None
     _mean_cost: float | None = None  # nats of ELBO, if a mean was given
@@ -114,6 +123,26 @@ class Diagnosis(Report):
         return self.fit.effective_parameters
 
     @property
+    def mean(self) -> Array:
+        """The weights' means, shape (d,). They are your own, if you gave some."""
+        return self.posterior.mean
+
+    @property
+    def variances(self) -> Array:
+        """Each weight's variance at the advised temperature, shape (d,)."""
+        return self.posterior.variances
+
+    @property
+    def noise_std(self) -> float:
+        """σ, as given or as set by evidence."""
+        return self.fit.noise_std
+
+    @property
+    def prior_variance(self) -> float | Array:
+        """α, as given or as set by evidence."""
+        return self.fit.prior_variance
+
+    @property
     def left_out(self) -> LeftOut:
         """The `exact` and the `diagonal` `Prediction` at each row, left out, both at T = 1."""
         return LeftOut(*self._left_out)
@@ -126,8 +155,9 @@ class Diagnosis(Report):
         """
         if self._constant_band is None:
             return None
-        # The band scores −½·log(2πe·spread²) on the errors that set its spread.
-        return float(np.exp(-self._constant_band[0]) / np.sqrt(2 * np.pi * np.e))
+        # Only its score is stored. That is −½·log(2πe·std²), on the errors that set its width.
+        score, _ = self._constant_band
+        return float(np.exp(-score) / np.sqrt(2 * np.pi * np.e))
 
     @property
     def weight_std_ratios(self) -> Array:
@@ -137,9 +167,40 @@ class Diagnosis(Report):
 
     @property
     def distance_from_optimum(self) -> float:
-        """The ELBO, in nats, that your mean and variances give up beside mean field's."""
-        ratios = np.ones(1) if self.variance_ratios is None else self.variance_ratios
-        return float(np.sum(ratios - 1 - np.log(ratios))) / 2 + (self._mean_cost or 0.0)
+        """The ELBO, in nats, that your mean and variances give up, compared with mean field's."""
+        cost = self._mean_cost or 0.0
+        if self.variance_ratios is not None:
+            cost += float(np.sum(self.variance_ratios - 1 - np.log(self.variance_ratios))) / 2
+        return cost
+
+    def predict(
+        self, features: ArrayLike, temperature: float | None = None, exact: bool = False
+    ) -> Prediction:
+        """Predict the targets at new rows.
+
+        Parameters
+        ----------
+        features
+            The new rows, shape (m, d).
+        temperature
+            By default the advised T, or 1 if `exact`. At 0, only the noise is left.
+        exact
+            Use the exact posterior in place of the diagonal.
+
+        Returns
+        -------
+        Prediction
+
+        Examples
+        --------
+        >>> import coldpost as cp
+        >>> report = cp.diagnose([[1, 1]] * 9, range(9), noise_std=3, prior_variance=1)
+        >>> report.predict([[1, 1], [1, -1]], exact=True).epistemic_variance.round(2)
+        array([0.67, 2.  ])
+        """
+        temperature = self._temperature_for(temperature, exact)
+        posterior = self.fit.exact if exact else self.posterior
+        return posterior.at_temperature(temperature).predict(features)
 
     def check(
         self, features: ArrayLike, threshold: float = 1.1, *, noise: bool = True
@@ -167,29 +228,33 @@ class Diagnosis(Report):
         array([1])
         """
         threshold = check.positive("threshold", threshold)
-        if not isinstance(noise, bool | np.bool_):
-            raise TypeError(f"noise must be True or False, not {noise!r}.")
-        judged = self.posterior
-        if self._temperature_in_use is not None:
-            judged = judged.at_temperature(self._temperature_in_use)
-        both = self.fit.exact.predict(features), judged.predict(features)
-        exact, tempered = (each.variance if noise else each.epistemic_variance for each in both)
+        exact = self.predict(features, exact=True)
+        tempered = self.predict(features, self._temperature_in_use)
+        if checked_flag("noise", noise):
+            needed, given = exact.variance, tempered.variance
+        else:
+            needed, given = exact.epistemic_variance, tempered.epistemic_variance
         with np.errstate(divide="ignore", invalid="ignore"):  # at T = 0, or on a row of zeros
-            factors = np.sqrt(np.where(exact == tempered, 1, exact / tempered))
+            factors = np.sqrt(np.where(needed == given, 1, needed / given))
         return Overconfidence(frozen(factors), threshold)
 
-    def validate(self, features: ArrayLike, y: ArrayLike) -> Validation:
-        """Score the advice beside its rivals on held-out rows, and say which to use.
+    def validate(
+        self, features: ArrayLike, y: ArrayLike, *, tune_noise: bool = False
+    ) -> Validation:
+        """Score the advice and its rivals on held-out rows, and say which to use.
 
         Parameters
         ----------
         features, y
             At least ten rows that the fit has not seen, prepared as its own were. For an
             estimator, that is `model.features(X)` and `y - model.offset_`.
+        tune_noise
+            Also try the exact posterior with its T and its noise fitted to these rows.
 
         Returns
         -------
         Validation
+            Its `predict` applies the winner.
 
         Examples
         --------
@@ -201,77 +266,108 @@ class Diagnosis(Report):
         >>> scores["advised T"] > scores["T = 1"]
         True
         """
-        diagonal, exact = self.posterior.predict(features), self.fit.exact.predict(features)
+        tune_noise = checked_flag("tune_noise", tune_noise)
+        diagonal = self.predict(features)
+        exact = self.predict(features, exact=True)
         targets = check.vector("y", y, len(exact.mean), "row of features")
-        errors = (targets - diagonal.mean)[:, None]
-        full = gaussian_scores((targets - exact.mean)[:, None], exact.variance[:, None])
+        held_out = HeldOutRegression(
+            noise_std=self.noise_std,
+            diagonal_errors=(targets - diagonal.mean)[:, None],
+            diagonal_variances=diagonal.untempered_variance[:, None],
+            full_errors=(targets - exact.mean)[:, None],
+            full_variances=exact.untempered_variance[:, None],
+        )
+        return compare_candidates(self, held_out, tune_noise=tune_noise)
 
-        def scores(temperature: float) -> Array:
-            return gaussian_scores(errors, diagonal.at_temperature(temperature).variance[:, None])
+    def _predict_by(
+        self, predictor: Predictor, rows: Any, options: Mapping[str, Any]
+    ) -> Prediction:
+        prediction = self.predict(rows, predictor.temperature, predictor.exact, **options)
+        return predictor.with_its_noise(prediction)
 
-        candidates = Candidates(scores, {"full posterior": full}, "noise alone", band_rival(errors))
-        tempered = "report.posterior.at_temperature({:.3g}).predict(features)"
-        return candidates.compare(self, tempered, "report.fit.exact.predict(features)")
-
-    def _remarks(self) -> list[str]:
-        remarks = [" ".join(self._effects())]
-        if self._n_copies:
-            together = "" if self._n_groups else ", and copies are left out together"
-            seen = f"Repeated rows ({self._n_copies:,}) stay in the fit"
-            remarks.append(f"{seen}. The evidence does not count them{together}.")
-        if self._temperature_in_use is not None:
-            remarks.append(f"The model uses T = {self._temperature_in_use:.3g}, as it was told to.")
-        if self.influential_rows:
-            decided = decisive_rows(self.influential_rows, self._temperature_of_rest)
-            remarks += [] if decided in self.cautions else [decided]
-        given = []
-        if self.variance_ratios is not None:
-            given.append(given_variances(self.variance_ratios, "the mean-field optimum's"))
-        if given or self._mean_cost is not None:
-            given.append(f"Your fit gives up {self.distance_from_optimum:.3g} nats of ELBO.")
-            if self._mean_cost is None:
-                given.append("Its mean was not checked: pass it as mean.")
-            else:
-                given.append("Your mean's errors are added to the left-out predictions.")
-            remarks.append(" ".join(given))
-        return remarks
-
-    def _effects(self) -> list[str]:
-        if self.posterior.name == "exact":
-            return ["This is the exact posterior, which needs no temperature."]
+    def _effect(self) -> str:
+        if not isinstance(self.posterior.structure, Diagonal):
+            return "This is the exact posterior, which needs no temperature."
         exact, diagonal = self._left_out
         width = np.mean(np.sqrt(diagonal.variance / exact.variance))
-        wide = f"{width:.2f} times as wide as the exact ones"
-        effects = [f"At T = 1, intervals on left-out rows are on average {wide}."]
+        sentences = [
+            f"At T = 1, intervals on left-out rows are on average {width:.2f} times as wide as "
+            "the exact ones."
+        ]
         if self.verdict != "leave it":
-            change = np.sqrt(diagonal.at_temperature(self.temperature).variance / diagonal.variance)
-            if np.mean(np.abs(change - 1)) < _BARELY:
-                effects.append("Noise dominates these intervals, so T will barely change them.")
-            if self.scores.tempered < self.scores.untempered - _SCORE_TIE:
-                seen = "This T matches the exact posterior but lowers the score"
-                effects.append(f"{seen}, so the model may not suit the data.")
-            elif self._constant_band and self._constant_band[0] > self.scores.tempered - _SCORE_TIE:
-                effects.append("A band of constant width scores as well as this T, or better.")
-        return effects
+            sentences += self._reasons_not_to_bother()
+        return " ".join(sentences)
+
+    def _reasons_not_to_bother(self) -> list[str]:
+        """Return a sentence for each sign that the advised T will gain little."""
+        diagonal = self.left_out.diagonal
+        change = np.sqrt(diagonal.at_temperature(self.temperature).variance / diagonal.variance)
+        band_score = -np.inf if self._constant_band is None else self._constant_band[0]
+        reasons = []
+        if np.mean(np.abs(change - 1)) < _BARELY:
+            reasons.append("Noise dominates these intervals, so T will barely change them.")
+        if self.scores.tempered < self.scores.untempered - _SCORE_TIE:
+            reasons.append(
+                "This T matches the exact posterior but lowers the score, so the model may not "
+                "suit the data."
+            )
+        elif band_score > self.scores.tempered - _SCORE_TIE:
+            reasons.append("A band of constant width scores as well as this T, or better.")
+        return reasons
+
+    def _remarks(self) -> list[str]:
+        remarks = []
+        if self._n_copies:
+            remarks.append(self._about_copies())
+        if self._temperature_in_use is not None:
+            remarks.append(f"The model uses T = {self._temperature_in_use:.3g}, as it was told to.")
+        if self.influential_rows and not self._has_caution(Kind.DECISIVE_ROWS):
+            remarks.append(decisive_rows(self.influential_rows, self._temperature_of_rest))
+        if self.variance_ratios is not None or self._mean_cost is not None:
+            remarks.append(self._about_own_fit())
+        return remarks
+
+    def _about_copies(self) -> str:
+        kept = f"Repeated rows ({self._n_copies:,}) stay in the fit."
+        if self._n_groups:  # then it is the groups that are left out together
+            return f"{kept} The evidence does not count them."
+        return f"{kept} The evidence does not count them, and copies are left out together."
+
+    def _about_own_fit(self) -> str:
+        sentences = []
+        if self.variance_ratios is not None:
+            sentences.append(describe_variances(self.variance_ratios, "the mean-field optimum's"))
+        sentences.append(f"Your fit gives up {self.distance_from_optimum:.3g} nats of ELBO.")
+        if self._mean_cost is None:
+            sentences.append("Its mean was not checked: pass it as mean.")
+        else:
+            sentences.append("Your mean's errors are added to the left-out predictions.")
+        return " ".join(sentences)
 
     def _tables(self) -> list[Table]:
+        return [self._training_table(), self._left_out_table()]
+
+    def _training_table(self) -> Table:
         low, middle, high = np.quantile(self.pointwise_inflation, [0, 0.5, 1])
-        weights = len(self.posterior.mean)
-        stds = self.weight_std_ratios
-        worst = int(np.argmax(np.abs(np.log(stds))))
-        column = self._column_names[worst] if self._column_names else worst
-        compared = f"{stds.min():.2f} to {stds.max():.2f}, worst in column {quoted(column)}"
-        training = [
-            ("inflation", self.inflation),
-            ("row by row", f"{low:.2f} to {high:.2f}, median {middle:.2f}"),
-            ("epistemic inflation", self.epistemic_inflation),
-            ("effective parameters", f"{self.effective_parameters:.1f} of {weights}"),
-            ("weights' std / exact", compared),
-        ]
+        std_ratios = self.weight_std_ratios
+        worst = int(np.argmax(np.abs(np.log(std_ratios))))
+        column = quoted(self._column_names[worst] if self._column_names else worst)
+        std_range = f"{std_ratios.min():.2f} to {std_ratios.max():.2f}"
+        return Table(
+            [f"On {len(self.pointwise_inflation):,} training rows", "value"],
+            [
+                ("inflation", self.inflation),
+                ("row by row", f"{low:.2f} to {high:.2f}, median {middle:.2f}"),
+                ("epistemic inflation", self.epistemic_inflation),
+                ("effective parameters", f"{self.effective_parameters:.1f} of {len(self.mean)}"),
+                ("weights' std / exact", f"{std_range}, worst in column {column}"),
+            ],
+        )
+
+    def _left_out_table(self) -> Table:
         names = "exact", "T = 1", f"T = {self.temperature:.3g}"
         figures = list(zip(names, self.scores, self.coverage, strict=True))
-        if self._constant_band:
+        if self._constant_band is not None:
             figures.append(("constant band", *self._constant_band))
         title = f"{self._n_groups:,} groups left out" if self._n_groups else "Leave-one-out"
-        header = f"On {len(self.pointwise_inflation):,} training rows", "value"
-        return [Table(header, training), left_out_table(title, figures)]
+        return left_out_table(title, figures)

@@ -11,8 +11,15 @@ from .._inputs import Array, row_squares
 from .._numerics.covariance import Covariance, Dense
 from .._numerics.spectrum import Wide, svd, triangle
 from ..fitting import Fit
-from .groups import members, stacks
-from .leaving_out import DOMINANT, Unseen, diagonal_left_out, from_basis, from_leverages
+from .groups import groups_by_size, stacks
+from .leaving_out import (
+    DOMINANT,
+    LeftOutGroups,
+    diagonal_left_out,
+    from_basis,
+    from_leverages,
+    highest_safe_leverage,
+)
 
 _MATRIX_BLOCK = 2**18  # entries: enough to keep a matrix product efficient
 _GROUP_BLOCK = 2**19  # entries: a larger group is read in pieces, and so twice
@@ -30,54 +37,89 @@ class ExactRows(NamedTuple):
     left_out_variances: Array  # h/(1 − h), for a row alone
     left_out_errors: Array  # (y − φᵀμ)/(1 − h), for a row alone
 
-    def record(self, rows: Array, unseen: Unseen) -> None:
-        self.left_out_variances[rows], self.left_out_errors[rows] = unseen.variances, unseen.errors
+    def record(self, rows: Array, left_out: LeftOutGroups) -> None:
+        """Fill in the left-out figures of some rows."""
+        self.left_out_variances[rows] = left_out.variances
+        self.left_out_errors[rows] = left_out.errors
 
 
 def exact_rows(fitted: Fit, features: Array, y: Array, groups: Array | None) -> ExactRows:
-    """Leave each group out of the exact posterior. `groups` holds each row's group number.
+    """Leave each group out of the exact posterior. `groups` holds each row's group number."""
+    results = ExactRows(*np.empty((4, len(y))))
+    by_size = None if groups is None else groups_by_size(groups)
+    if isinstance(fitted.spectrum, Wide):
+        _leave_out_of_wide_fit(fitted.spectrum, fitted.hyperparameters.ridge, by_size, results)
+    else:
+        _leave_out_of_tall_fit(fitted, features, y, by_size, results)
+    return results
 
-    With more rows than weights, a group is subtracted from the fit: a small one through its
-    m × m leverages H, and a large one through a d × d matrix. Subtraction loses digits when an
-    eigenvalue of H is near 1, so such a group is refactorised instead.
+
+def _leave_out_of_wide_fit(
+    spectrum: Wide, ridge: float, by_size: list[Array] | None, results: ExactRows
+) -> None:
+    """Fill in `results` from all n left singular vectors, with no subtraction."""
+    eigenvalues = spectrum.eigenvalues
+    projections = spectrum.projections
+    results.leverages[:] = np.square(spectrum.left) @ (eigenvalues / (eigenvalues + ridge))
+    results.residuals[:] = spectrum.left @ (projections * ridge / (eigenvalues + ridge))
+    for rows, left in stacks(spectrum.left, by_size, _MATRIX_BLOCK):
+        results.record(rows, from_basis(left, eigenvalues, ridge, projections))
+
+
+def _leave_out_of_tall_fit(
+    fitted: Fit, features: Array, y: Array, by_size: list[Array] | None, results: ExactRows
+) -> None:
+    """Fill in `results` by subtracting each group from a fit that has more rows than weights.
+
+    A small group is subtracted through its m × m leverages H, and a large one through a d × d
+    matrix. That loses digits when an eigenvalue of H is near 1, so such a group is refactorised.
     """
-    spectrum, ridge = fitted.spectrum, fitted.hyperparameters.ridge
-    found = ExactRows(*np.empty((4, len(y))))
-    by_size = None if groups is None else members(groups)
-    if isinstance(spectrum, Wide):  # it holds all n left singular vectors, so needs no subtraction
-        values, projections = spectrum.eigenvalues, spectrum.projections
-        found.leverages[:] = np.square(spectrum.left) @ (values / (values + ridge))
-        found.residuals[:] = spectrum.left @ (projections * ridge / (values + ridge))
-        for rows, left in stacks(spectrum.left, by_size, _MATRIX_BLOCK):
-            found.record(rows, from_basis(left, values, ridge, projections))
-        return found
+    spectrum = fitted.spectrum
+    ridge = fitted.hyperparameters.ridge
+    covariance = cast(Dense, spectrum.covariance(1.0, ridge))
+    mean = spectrum.mean(ridge)
+    highest_safe = highest_safe_leverage(spectrum.rounding(ridge), _WANTED_ERROR)
+    small, large = _split_by_size(by_size, max(_SMALL_GROUP, len(mean) // 2))
 
-    covariance, mean = cast(Dense, spectrum.covariance(1.0, ridge)), spectrum.mean(ridge)
-    highest = 1 - min(0.5, spectrum.rounding(ridge) / _WANTED_ERROR)  # for an eigenvalue of H
-    limit = max(_SMALL_GROUP, len(mean) // 2)
-    small = by_size and [rows for rows in by_size if rows.shape[1] <= limit]
-    large = [group for rows in by_size or () if rows.shape[1] > limit for group in rows]
-    ill_conditioned: list[Array] = []
+    unsafe_groups: list[Array] = []
     for rows, block in stacks(features, small, _MATRIX_BLOCK):
         # Not `@`: alternating between NumPy's and SciPy's BLAS threads stalls both.
-        residuals = found.residuals[rows] = y[rows] - np.einsum("gij,j->gi", block, mean)
+        residuals = y[rows] - np.einsum("gij,j->gi", block, mean)
         leverages = _leverage_matrices(covariance, block)
-        found.leverages[rows] = np.einsum("gii->gi", leverages)
-        safe = found.leverages[rows].sum(axis=1) < highest  # the trace bounds every eigenvalue
-        safe[~safe] = np.linalg.eigvalsh(leverages[~safe])[:, -1] < highest
-        found.record(rows[safe], from_leverages(leverages[safe], residuals[safe]))
-        ill_conditioned += list(rows[~safe])
+        results.residuals[rows] = residuals
+        results.leverages[rows] = np.einsum("gii->gi", leverages)
+        # The trace bounds every eigenvalue, so few groups need theirs computed.
+        safe = results.leverages[rows].sum(axis=1) < highest_safe
+        safe[~safe] = np.linalg.eigvalsh(leverages[~safe])[:, -1] < highest_safe
+        results.record(rows[safe], from_leverages(leverages[safe], residuals[safe]))
+        unsafe_groups.extend(rows[~safe])
+
     if large:
-        downdater = _Downdater(features, y, _times_factor(covariance), mean, found)
-        ill_conditioned += [rows for rows in large if not downdater.leave_out(rows, highest)]
-    if ill_conditioned:
-        skip = np.isin(np.arange(len(y)), np.concatenate(ill_conditioned))
-        rest = triangle(features, y, spectrum.scale, skip=skip)
-        _Refactoriser(features, y, spectrum.scale, ridge, found).leave_out(ill_conditioned, rest)
-    return found
+        downdater = _Downdater(features, y, _times_factor(covariance), mean, results)
+        for rows in large:
+            was_safe = downdater.leave_out(rows, highest_safe)
+            if not was_safe:
+                unsafe_groups.append(rows)
+
+    if unsafe_groups:
+        is_unsafe = np.isin(np.arange(len(y)), np.concatenate(unsafe_groups))
+        rest = triangle(features, y, spectrum.scale, skip=is_unsafe)
+        _Refactoriser(features, y, spectrum.scale, ridge, results).leave_out(unsafe_groups, rest)
+
+
+def _split_by_size(
+    by_size: list[Array] | None, limit: int
+) -> tuple[list[Array] | None, list[Array]]:
+    """Return the stacks of groups with up to `limit` rows, and each larger group by itself."""
+    if by_size is None:
+        return None, []
+    small = [stack for stack in by_size if stack.shape[1] <= limit]
+    large = [group for stack in by_size if stack.shape[1] > limit for group in stack]
+    return small, large
 
 
 def _leverage_matrices(covariance: Covariance, block: Array) -> Array:
+    """Return H for each of a stack of groups, whose features have shape (G, m, d)."""
     flat = block.reshape(-1, block.shape[2])
     if block.shape[1] == 1:
         return covariance.along(flat)[:, None, None]
@@ -105,37 +147,44 @@ class _Downdater(NamedTuple):
     y: Array
     times_factor: Callable[[Array], Array]  # multiplies by F
     mean: Array
-    found: ExactRows
+    results: ExactRows
 
     def _whitened(self, rows: Array) -> Array:
         """Record the rows' residuals and leverages, and return each z as a column."""
         block = np.asarray(self.features[rows], dtype=np.float64)
-        self.found.residuals[rows] = self.y[rows] - np.einsum("ij,j->i", block, self.mean)
+        self.results.residuals[rows] = self.y[rows] - np.einsum("ij,j->i", block, self.mean)
         whitened = self.times_factor(block.T)
-        self.found.leverages[rows] = row_squares(whitened.T)
+        self.results.leverages[rows] = row_squares(whitened.T)
         return whitened
 
-    def leave_out(self, rows: Array, highest: float) -> bool:
-        """Record the group's results. Return False if K has an eigenvalue above `highest`."""
-        d, found = len(self.mean), self.found
+    def leave_out(self, rows: Array, highest_safe: float) -> bool:
+        """Record the group's results. Return False if K has an eigenvalue above `highest_safe`."""
+        d = len(self.mean)
+        results = self.results
         pieces = np.array_split(rows, 1 + len(rows) // max(d, _GROUP_BLOCK // d))
-        remaining, pull = np.eye(d, order="F"), np.zeros(d)  # I − K, and Σᵢ zᵢrᵢ
+        remaining = np.eye(d, order="F")  # I − K
+        pull = np.zeros(d)  # Σᵢ zᵢrᵢ
         for piece in pieces:
             z = self._whitened(piece)
             remaining = blas.dsyrk(-1.0, z, 1.0, remaining, lower=True, overwrite_c=True)
-            pull += np.einsum("ji,i->j", z, found.residuals[piece])
-        # highest·I − K has a Cholesky factor only if every eigenvalue of K is below `highest`.
-        may_be_high = found.leverages[rows].sum() >= highest
-        if may_be_high and lapack.dpotrf(remaining - (1 - highest) * np.eye(d), lower=True)[1]:
-            return False
-        root = lapack.dpotrf(remaining, lower=True, overwrite_a=True)[0]
-        inverse = lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
-        pull = blas.dtrmv(inverse, pull, lower=True)
+            pull += np.einsum("ji,i->j", z, results.residuals[piece])
+
+        if results.leverages[rows].sum() >= highest_safe:
+            # c·I − K has a Cholesky factor only if every eigenvalue of K is below c.
+            _, failed = lapack.dpotrf(remaining - (1 - highest_safe) * np.eye(d), lower=True)
+            if failed:
+                return False
+
+        root, _ = lapack.dpotrf(remaining, lower=True, overwrite_a=True)
+        inverse_root, _ = lapack.dtrtri(root, lower=True, overwrite_c=True)
+        pull = blas.dtrmv(inverse_root, pull, lower=True)
         for piece in reversed(pieces):
-            z = z if piece is pieces[-1] else self._whitened(piece)
-            z = blas.dtrmm(1.0, inverse, z, lower=True, overwrite_b=True)
-            found.left_out_variances[piece] = row_squares(z.T)
-            found.left_out_errors[piece] = found.residuals[piece] + np.einsum("ji,j->i", z, pull)
+            if piece is not pieces[-1]:  # the last piece's z is still at hand
+                z = self._whitened(piece)
+            z = blas.dtrmm(1.0, inverse_root, z, lower=True, overwrite_b=True)
+            growth = np.einsum("ji,j->i", z, pull)
+            results.left_out_variances[piece] = row_squares(z.T)
+            results.left_out_errors[piece] = results.residuals[piece] + growth
         return True
 
 
@@ -146,59 +195,74 @@ class _Refactoriser(NamedTuple):
     y: Array
     scale: Array
     ridge: float
-    found: ExactRows
+    results: ExactRows
 
     def _joined(self, groups: list[Array]) -> Array:
+        """Return [features × scale, y] for the groups' rows."""
         rows = np.concatenate(groups)
         return np.column_stack([self.features[rows] * self.scale, self.y[rows]])
 
     def leave_out(self, groups: list[Array], rest: Array) -> None:
-        """`rest` is the QR triangle of [features × scale, y] over all the other rows."""
+        """Record each group's results. `rest` is the QR triangle of all the other rows."""
         if sum(map(len, groups)) <= max(_SMALL_SIDE, 2 * len(self.scale)):
             self._by_complete_basis(groups, rest)
         elif len(groups) == 1:
             self._by_refitting(groups[0], rest)
         else:  # each half shares one factorisation of the other half
-            halves = groups[: len(groups) // 2], groups[len(groups) // 2 :]
-            for half, other in (halves, halves[::-1]):
+            first = groups[: len(groups) // 2]
+            second = groups[len(groups) // 2 :]
+            for half, other in [(first, second), (second, first)]:
                 stack = np.vstack([rest, self._joined(other)])
                 self.leave_out(half, np.asarray(np.linalg.qr(stack, mode="r")))
 
     def _by_complete_basis(self, groups: list[Array], rest: Array) -> None:
         stack = np.vstack([self._joined(groups), rest])
         basis, singular, _ = svd(stack[:, :-1], full=True)
-        values = np.pad(singular**2, (0, len(stack) - len(singular)))
+        eigenvalues = np.pad(singular**2, (0, len(stack) - len(singular)))
         projections = stack[:, -1] @ basis
-        for rows, end in zip(groups, np.cumsum(list(map(len, groups))), strict=True):
-            left = basis[None, end - len(rows) : end]
-            self.found.record(rows[None], from_basis(left, values, self.ridge, projections))
+        start = 0
+        for rows in groups:
+            left = basis[None, start : start + len(rows)]
+            self.results.record(rows[None], from_basis(left, eigenvalues, self.ridge, projections))
+            start += len(rows)
 
     def _by_refitting(self, rows: Array, rest: Array) -> None:
         left, singular, right = svd(rest[:, :-1])
         rotated = self.features[rows] * self.scale @ right.T
         precisions = singular**2 + self.ridge
         mean = rotated @ (rest[:, -1] @ left * singular / precisions)
-        self.found.left_out_variances[rows] = row_squares(rotated / np.sqrt(precisions))
-        self.found.left_out_errors[rows] = self.y[rows] - mean
+        self.results.left_out_variances[rows] = row_squares(rotated / np.sqrt(precisions))
+        self.results.left_out_errors[rows] = self.y[rows] - mean
+
+
+class DiagonalRows(NamedTuple):
+    """A diagonal posterior's epistemic variance at each training row."""
+
+    variances: Array
+    left_out_variances: Array
 
 
 def diagonal_rows(
     fitted: Fit, features: Array, variances: Array, leverages: Array, groups: Array | None
-) -> tuple[Array, Array]:
-    """Return a diagonal posterior's epistemic variance at each row: as fitted, and left out."""
-    by_size = None if groups is None else members(groups)
+) -> DiagonalRows:
+    """Leave each group out of the diagonal posterior whose weights have these `variances`."""
+    by_size = None if groups is None else groups_by_size(groups)
     ridges = fitted.noise_std**2 / fitted.prior_variance
-    totals, others = fitted.spectrum.column_squares + ridges, None  # σ²Λⱼⱼ
+    totals = fitted.spectrum.column_squares + ridges  # σ²Λⱼⱼ
+
     # If one group holds nearly all of a column, add up the others instead of subtracting it.
     # Its share of a column is at most the sum of its leverages, so most fits skip this pass.
-    if (leverages if groups is None else np.bincount(groups, leverages)).max() > DOMINANT / 1.01:
+    group_leverages = leverages if groups is None else np.bincount(groups, leverages)
+    others = None
+    if group_leverages.max() > DOMINANT / 1.01:
         others = np.zeros(len(totals)) + ridges
         for _, block in stacks(features, by_size, _CACHE_BLOCK):
             held = np.einsum("gij,gij->gj", block, block)
             others += held.sum(axis=0, where=held <= DOMINANT * totals)
-    within, without = np.empty((2, len(features)))
+
+    results = DiagonalRows(*np.empty((2, len(features))))
     for rows, block in stacks(features, by_size, _CACHE_BLOCK):
         squares = np.square(block)
-        within[rows] = np.einsum("gij,j->gi", squares, variances)
-        without[rows] = diagonal_left_out(squares, totals, variances, others)
-    return within, without
+        results.variances[rows] = np.einsum("gij,j->gi", squares, variances)
+        results.left_out_variances[rows] = diagonal_left_out(squares, totals, variances, others)
+    return results

@@ -1,33 +1,36 @@
-"""From batches of Jacobians to a report: the steps that every linearised model shares."""
+"""From batches of Jacobians to a temperature: the steps that every linearised model shares."""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._inputs import Array, ArrayLike, Seed, check, frozen
 from .._numerics.spectrum import Spectrum, factorise
 from ..diagnosis.leaving_out import leave_one_out_temperature
-from . import cautions, passes
-from .cautions import Front
-from .hyperparameters import Chosen, Evidence, fixed_point, require_large_enough
-from .likelihoods import CATEGORICAL, Discrete, Likelihood
-from .reading import FIRST_PASS, SECOND_PASS, read
-from .report import Linearised
+from . import passes
+from .hyperparameters import (
+    Evidence,
+    SketchHyperparameters,
+    TrainedFit,
+    fixed_point,
+    require_large_enough,
+)
+from .likelihoods import CATEGORICAL, Discrete, Gaussian, Likelihood
 from .sketch import Sketch
+from .streaming import read_jacobians, with_targets
 
 SKETCH_SIZE = 4096
 _ENOUGH_TO_TELL = 8  # rows whose outputs all look like probabilities are no accident
 _LEAST_MISFIT = 1e-8  # of ‖z‖²; a Gram matrix finds it by subtraction, so a smaller one is rounding
-Made = TypeVar("Made", bound=Linearised)
-Maker = Callable[..., Made]  # a report's class, with any fields of its own already given
 
 
-class Given(NamedTuple):
-    """What the caller says of the model, unchecked. None leaves a value to be found."""
+class ModelArguments(NamedTuple):
+    """The caller's keyword arguments, not yet checked. None leaves a value to be found."""
 
     prior_variance: ArrayLike | None
     mean: ArrayLike | None
@@ -36,8 +39,109 @@ class Given(NamedTuple):
     rng: Seed = 0
 
 
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """All that the two passes measured. The checks read it, and a report is built from it."""
+
+    likelihood: Likelihood
+    first: passes.FirstPass
+    second: passes.SecondPass
+    spectrum: Spectrum  # of the sketched rows
+    hyperparameters: SketchHyperparameters
+    evidence: Evidence | None  # of the linearised regression, if its targets are known
+    noise_given: bool
+    prior_given: bool
+    prior_variance: float | Array  # one value, unless the weights have different ones
+    variances: Array  # of the diagonal posterior that is judged, at T = 1
+    variance_ratios: Array | None  # the caller's variances over the Laplace diagonal
+
+    @property
+    def noise_std(self) -> float | None:
+        """σ, for a regression."""
+        if isinstance(self.likelihood, Discrete):
+            return None
+        return math.sqrt(self.hyperparameters.noise_variance)
+
+    @property
+    def effective_parameters(self) -> float:
+        """γ."""
+        return self.hyperparameters.effective_parameters
+
+    @property
+    def epistemic_inflation(self) -> float:
+        """γ_q/γ, the diagonal posterior's variance over the full one's on the training rows."""
+        total_variance = float(self.first.column_squares.totals @ self.variances)
+        gamma_q = total_variance / self.hyperparameters.noise_variance
+        return gamma_q / self.effective_parameters if gamma_q else 1.0
+
+    @cached_property
+    def left_out_variances(self) -> Array:
+        """The full and the diagonal posterior's epistemic variances, shape (2, examples, C)."""
+        full = self.hyperparameters.noise_variance * self.second.full.variances
+        return frozen([full, self.second.diagonal_variances])
+
+    @cached_property
+    def temperature(self) -> float:
+        """T_loo."""
+        return leave_one_out_temperature(*self.left_out_variances)
+
+
+def analyse(batches: Iterable[Any], likelihood: Likelihood, arguments: ModelArguments) -> Analysis:
+    """Add up the curvature, set σ and α, and read the batches again to leave each example out."""
+    sketch_size = check.integer("sketch_size", arguments.sketch_size, 1, check.MAX_SIDE)
+    rng = check.generator("rng", arguments.rng)
+    noise = likelihood.noise_variance
+
+    # Whatever one batch can show to be wrong is refused before the rest are read.
+    stream = with_targets(read_jacobians(batches, "Pass 1 of 2", None), likelihood)
+    first_batch = next(stream)
+    _, n_outputs, n_weights = first_batch.jacobian.shape
+    if likelihood is CATEGORICAL and n_outputs > 1 and len(first_batch.y) >= _ENOUGH_TO_TELL:
+        CATEGORICAL.require_logits(first_batch.outputs, first_batch.y)
+    prior, scale = prior_and_scale(arguments.prior_variance, n_weights)
+    own_variances = None
+    if arguments.variances is not None:
+        own_variances = check.positive_vector("variances", arguments.variances, n_weights)
+    weights, squared_weights = _checked_weights(arguments.mean, n_weights, prior)
+
+    # The first pass. Only a regression is refitted, so only a regression needs the weights.
+    sketch = Sketch.draw(scale, sketch_size, rng)
+    whole_stream = chain(iter([first_batch]), stream)
+    del first_batch  # so that only one batch is held at a time
+    refit_from = weights if isinstance(likelihood, Gaussian) else None
+    first, gram_rows = passes.add_up(whole_stream, sketch, refit_from)
+    if likelihood is CATEGORICAL:
+        CATEGORICAL.require_logits(first.examples.outputs, first.examples.y)
+
+    # σ and α, and the diagonal posterior that they give.
+    spectrum, hyperparameters, evidence = _solve(gram_rows, first, noise, prior, squared_weights)
+    del gram_rows
+    priors = hyperparameters.prior_variance * scale**2
+    precisions = first.column_squares.totals / hyperparameters.noise_variance + 1 / priors
+    variances = 1 / precisions if own_variances is None else own_variances
+
+    # The second pass. If it is empty, it is refused for having changed.
+    again = read_jacobians(batches, "Pass 2 of 2", (n_outputs, n_weights), may_be_empty=True)
+    second = passes.leave_out(
+        with_targets(again, likelihood), first, spectrum, hyperparameters, variances
+    )
+    return Analysis(
+        likelihood=likelihood,
+        first=first,
+        second=second,
+        spectrum=spectrum,
+        hyperparameters=hyperparameters,
+        evidence=evidence,
+        noise_given=noise is not None,
+        prior_given=prior is not None,
+        prior_variance=frozen(priors) if np.ptp(scale) else hyperparameters.prior_variance,
+        variances=frozen(variances),
+        variance_ratios=None if own_variances is None else frozen(own_variances * precisions),
+    )
+
+
 def prior_and_scale(prior_variance: ArrayLike | None, d: int) -> tuple[float | None, Array]:
-    """Split a prior into one α, and the scale that gives each column that same prior."""
+    """Split a prior into one α, and the scale that gives each of d columns that same prior."""
     if prior_variance is None:
         return None, np.ones(d)
     priors = np.broadcast_to(check.prior_variance(prior_variance, d), d)
@@ -46,91 +150,60 @@ def prior_and_scale(prior_variance: ArrayLike | None, d: int) -> tuple[float | N
     return largest, np.sqrt(priors / largest)
 
 
-def _factorise(
-    joined: Array, first: passes.FirstPass, noise: float | None, prior: float | None, length: float
-) -> tuple[Spectrum, Chosen, Evidence | None]:
-    """Set σ and α. Take the fast route if it is accurate enough, else the stable one.
-
-    `length` is ‖w‖².
-    """
-    seen, sketch, mixing = first.seen, first.sketch, first.sketch.mixing
-    n, error = seen.residuals.size, float(np.mean(seen.residuals**2))
-    if noise is None and not 0 < error < math.inf:
-        raise ValueError("outputs − y is zero or too large, so it cannot set σ. Pass noise_std.")
-    distinct = n if first.copies is None else (int(first.copies.max()) + 1) * seen.y.shape[1]
-    for stable in (False, True):
-        spectrum = factorise(joined[:, :-1], joined[:, -1], np.ones(sketch.size), stable=stable)
-        spectrum = replace(spectrum, n_rows=n)
-        evidence = None if first.mean is None else Evidence(spectrum, mixing, error, distinct)
-        if evidence and (noise is None or prior is None):
-            chosen = evidence.maximise(noise, prior)
-        else:
-            chosen = fixed_point(spectrum.eigenvalues, mixing, noise, prior, (n, n * error, length))
-        if mixing:
-            require_large_enough(sketch.size, chosen.effective_parameters, n, len(sketch.factors))
-        ridge = chosen.sketch_ridge
-        cancelled = spectrum.misfit(ridge) < _LEAST_MISFIT * spectrum.misfit(math.inf)
-        if spectrum.rounding(ridge) < sketch.tolerance and not cancelled:
-            break
-    return spectrum, chosen, evidence
-
-
-def analyse(
-    batches: Iterable[Any], likelihood: Likelihood, given: Given, make: Maker[Made], front: Front
-) -> Made:
-    """Make both passes, and give their results to `make`."""
-    size = check.integer("sketch_size", given.sketch_size, 1, check.MAX_SIDE)
-    generator, weighted = check.generator("rng", given.rng), isinstance(likelihood, Discrete)
-    # The weights of labels and counts give their regression a noise of 1.
-    noise = 1.0 if weighted else likelihood.noise_std and likelihood.noise_std**2
-
-    # Whatever one batch can show to be wrong is refused before the rest are read.
-    stream = read(batches, likelihood, FIRST_PASS)
-    where, batch = next(stream)
-    shape = outputs, d = batch.jacobian.shape[1:]
-    if likelihood is CATEGORICAL and outputs > 1 and len(batch.y) >= _ENOUGH_TO_TELL:
-        CATEGORICAL.require_logits(batch.outputs, batch.y)
-    prior, scale = prior_and_scale(given.prior_variance, d)
-    own = given.variances
-    own = None if own is None else check.positive_vector("variances", own, d)
-    mean = None if given.mean is None else check.vector("mean", given.mean, d, "weight")
-    length = 0.0 if mean is None else float(np.sum(mean**2))
-    if prior is None and not 0 < length < math.inf:
+def _checked_weights(
+    mean: ArrayLike | None, n_weights: int, prior: float | None
+) -> tuple[Array | None, float]:
+    """Return the trained weights and ‖w‖², which sets α if no `prior` is given."""
+    weights = None
+    squared_weights = 0.0
+    if mean is not None:
+        weights = check.vector("mean", mean, n_weights, "weight")
+        squared_weights = float(np.sum(weights**2))
+    if prior is None and not 0 < squared_weights < math.inf:
         raise ValueError("mean is zero or too large, so it cannot set α. Pass prior_variance.")
+    return weights, squared_weights
 
-    sketch = Sketch.draw(scale, size, generator)
-    whole = chain(iter([(where, batch)]), stream)
-    del batch  # so that only one is held at a time
-    first, joined = passes.add_up(whole, sketch, None if weighted else mean)
-    if likelihood is CATEGORICAL:
-        CATEGORICAL.require_logits(first.seen.outputs, first.seen.y)
-    spectrum, chosen, evidence = _factorise(joined, first, noise, prior, length)
-    del joined
 
-    sigma, ridge, totals = chosen.noise_variance**0.5, chosen.sketch_ridge, first.columns.totals
-    priors = chosen.prior_variance * scale**2
-    laplace = 1 / (totals / sigma**2 + 1 / priors)
-    judged = laplace if own is None else own
-    again = read(batches, likelihood, SECOND_PASS, shape)
-    second = passes.leave_out(again, first, spectrum, chosen, judged)
+def _solve(
+    gram_rows: Array,
+    first: passes.FirstPass,
+    noise: float | None,
+    prior: float | None,
+    squared_weights: float,
+) -> tuple[Spectrum, SketchHyperparameters, Evidence | None]:
+    """Factorise the sketched rows, and set whichever of σ² and α is None.
 
-    spreads = frozen([sigma**2 * second.exact.variances, second.diagonal])
-    gamma_q = float(totals @ judged) / sigma**2
-    report = make(
-        temperature=leave_one_out_temperature(*spreads),
-        cautions=(),
-        effective_parameters=chosen.effective_parameters,
-        epistemic_inflation=gamma_q / chosen.effective_parameters if gamma_q else 1.0,
-        noise_std=None if weighted else sigma,
-        prior_variance=frozen(priors) if np.ptp(scale) else chosen.prior_variance,
-        variance_ratios=None if own is None else frozen(own / laplace),
-        _untempered=frozen(judged),
-        _exact=spectrum.covariance(sigma, ridge),
-        _sketch=sketch,
-        _y=frozen(first.seen.y),
-        _errors=frozen(second.exact.errors),
-        _spreads=spreads,
-    )
-    was_given = noise is not None, prior is not None
-    found = cautions.Findings(first, second, spectrum, chosen, evidence, *was_given, front)
-    return replace(report, cautions=cautions.find(report, found))
+    The fast route comes first, and the stable one follows if that was not accurate enough.
+    """
+    sketch = first.sketch
+    n_rows = first.examples.residuals.size
+    training_error = float(np.mean(first.examples.residuals**2))
+    if noise is None and not 0 < training_error < math.inf:
+        raise ValueError("outputs − y is zero or too large, so it cannot set σ. Pass noise_std.")
+    n_distinct = n_rows
+    if first.copy_numbers is not None:
+        n_distinct = (int(first.copy_numbers.max()) + 1) * first.examples.y.shape[1]
+    trained = TrainedFit(n_rows, n_rows * training_error, squared_weights)
+
+    for stable in (False, True):
+        rows, targets = gram_rows[:, :-1], gram_rows[:, -1]
+        spectrum = factorise(rows, targets, np.ones(sketch.size), stable=stable)
+        spectrum = replace(spectrum, n_rows=n_rows)  # those that `gram_rows` stands in for
+        evidence = None
+        if first.weights is not None:
+            evidence = Evidence(spectrum, sketch.mixing, training_error, n_distinct)
+        if evidence is not None and (noise is None or prior is None):
+            best = evidence.maximise(noise, prior)
+        else:
+            best = fixed_point(spectrum.eigenvalues, sketch.mixing, noise, prior, trained)
+        if sketch.mixing:
+            n_weights = len(sketch.factors)
+            require_large_enough(sketch.size, best.effective_parameters, n_rows, n_weights)
+        if _is_accurate(spectrum, best.sketch_ridge, sketch.tolerance):
+            break
+    return spectrum, best, evidence
+
+
+def _is_accurate(spectrum: Spectrum, ridge: float, tolerance: float) -> bool:
+    misfit_has_cancelled = spectrum.misfit(ridge) < _LEAST_MISFIT * spectrum.misfit(math.inf)
+    return spectrum.rounding(ridge) < tolerance and not misfit_has_cancelled

@@ -18,8 +18,12 @@ _BLOCK = 2**21  # entries projected at a time: enough to keep a matrix product e
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Examples as a regression: with C outputs, each gives C rows and C residuals."""
+    """Examples as a regression: with C outputs, each gives C rows and C residuals.
 
+    The linearised model's targets are z = residuals + Jw, for the trained weights w.
+    """
+
+    where: str  # words that place it in a message, such as " of batch 3"
     jacobian: Array  # (examples, C, d): the caller's own array, in its own precision
     outputs: Array  # (examples, C)
     y: Array  # (examples, C), or one column of labels
@@ -28,60 +32,91 @@ class Batch:
     probabilities: Array | None = None  # (examples, C), if there is a logit for each class
 
     def weigh(self, rows: Array, examples: slice) -> Array:
-        """Return J for regression, roots·J for one output, else diag(√p)(I − 1pᵀ)J."""
+        """Multiply these examples' rows J by a root of their curvature.
+
+        That gives J for regression, roots·J for one output, and otherwise diag(√p)(I − 1pᵀ)J.
+        """
         if self.probabilities is not None:
             rows = rows - self.probabilities[examples, None] @ rows
-        return rows if self.roots is None else rows * self.roots[examples, :, None]
+        if self.roots is not None:
+            rows = rows * self.roots[examples, :, None]
+        return rows
 
     def sketched(self, sketch: Sketch, targets: Array) -> Iterator[tuple[slice, Array]]:
-        """Yield [Z, z], the rows' projections beside `targets`, a block of examples at a time."""
-        step = max(1, _BLOCK // (self.outputs.shape[1] * min(len(sketch.factors), 8 * sketch.size)))
-        for top in range(0, len(self.outputs), step):
-            examples = slice(top, top + step)
+        """Yield a block of examples at a time, with [Z, z]: their projected rows and `targets`."""
+        n_examples, n_outputs, n_weights = self.jacobian.shape
+        widest_row = min(n_weights, 8 * sketch.size)  # that the projection holds in float64
+        step = max(1, _BLOCK // (n_outputs * widest_row))
+        for start in range(0, n_examples, step):
+            examples = slice(start, start + step)
             rows = self.weigh(sketch(self.jacobian[examples]), examples)
             yield examples, np.dstack([rows, targets[examples]])
 
-    def squares(self, mean: Array | None, targets: Array) -> Iterator[tuple[slice, slice, Array]]:
+    def squared_tiles(
+        self, weights: Array | None, targets_out: Array
+    ) -> Iterator[tuple[slice, slice, Array]]:
         """Yield which examples, which columns, and the squares of those rows, in float64.
 
-        Reading the Jacobian is the main cost, so the same sweep fills `targets` with the
-        linearised model's z = y − f + Jw, or with zeros if the weights w are not known.
+        Reading the Jacobian is the main cost, so the same sweep fills `targets_out` with z, or
+        with zeros if the `weights` are not known.
         """
-        count, outputs, d = self.jacobian.shape
-        width = min(d, max(64, _TILE // (outputs * min(count, 16))))
-        height = max(1, _TILE // (outputs * width))
-        targets[:] = 0 if mean is None else self.residuals
-        for left, top in product(range(0, d, width), range(0, count, height)):
-            examples, columns = slice(top, top + height), slice(left, left + width)
+        n_examples, n_outputs, n_weights = self.jacobian.shape
+        # A tile is at least 64 columns wide, and about 16 examples high if there are that many.
+        width = min(n_weights, max(64, _TILE // (n_outputs * min(n_examples, 16))))
+        height = max(1, _TILE // (n_outputs * width))
+        targets_out[:] = 0 if weights is None else self.residuals
+        for left, top in product(range(0, n_weights, width), range(0, n_examples, height)):
+            examples = slice(top, top + height)
+            columns = slice(left, left + width)
             tile = self.weigh(self.jacobian[examples, :, columns].astype(np.float64), examples)
-            if mean is not None:
-                targets[examples] += tile @ mean[columns]
+            if weights is not None:
+                targets_out[examples] += tile @ weights[columns]
             yield examples, columns, np.square(tile, out=tile)
 
+    def require_finite(self, sums: Array) -> None:
+        """Explain why `sums`, which were made from this Jacobian, are not finite, if so."""
+        if not np.isfinite(sums.sum()):
+            # The largest entry over the outputs keeps the row and the column for the message.
+            check.reject_overflow(f"jacobian{self.where}", np.abs(self.jacobian).max(axis=1))
 
-def checked(
+
+def checked_arrays(
     jacobian: Any, outputs: Any, where: str, shape: tuple[int, ...] | None
 ) -> tuple[Array, Array]:
-    """Return shapes (examples, C, d) and (examples, C). The caller looks for NaN in the first."""
-    rows = check.real_array(f"jacobian{where}", jacobian)
+    """Check a Jacobian and its outputs, and return them as (examples, C, d) and (examples, C).
+
+    (C, d) must equal `shape`, if that is given. The Jacobian is too large to scan for NaN here,
+    so whoever sums it does that.
+    """
+    name = f"jacobian{where}"
+    rows = check.real_array(name, jacobian)
     if rows.ndim not in (2, 3) or rows.size == 0:
-        needed = "(rows, weights) or (rows, outputs, weights), with at least one of each"
-        raise ValueError(f"jacobian{where} has shape {rows.shape}, but needs {needed}.")
-    rows = rows[:, None] if rows.ndim == 2 else rows
-    if rows.shape[1] > MAX_OUTPUTS or rows.shape[2] > MAX_WEIGHTS:
-        found = f"jacobian{where} has {rows.shape[1]:,} outputs and {rows.shape[2]:,} weights"
-        advice = "Keep fewer outputs, or make fewer weights trainable"
-        raise ValueError(f"{found}; the limits are {MAX_OUTPUTS:,} and {MAX_WEIGHTS:,}. {advice}.")
-    if shape not in (None, rows.shape[1:]):
-        found = f"jacobian{where} has (outputs, weights) = {rows.shape[1:]}"
-        raise ValueError(f"{found}, but the first batch had {shape}.")
-    return rows, per_example(f"outputs{where}", outputs, *rows.shape[:2])
+        raise ValueError(
+            f"{name} has shape {rows.shape}, but needs (rows, weights) or "
+            "(rows, outputs, weights), with at least one of each."
+        )
+    if rows.ndim == 2:
+        rows = rows[:, None]
+    n_examples, n_outputs, n_weights = rows.shape
+    if n_outputs > MAX_OUTPUTS or n_weights > MAX_WEIGHTS:
+        raise ValueError(
+            f"{name} has {n_outputs:,} outputs and {n_weights:,} weights; the limits are "
+            f"{MAX_OUTPUTS:,} and {MAX_WEIGHTS:,}. Keep fewer outputs, or make fewer weights "
+            "trainable."
+        )
+    if shape is not None and shape != (n_outputs, n_weights):
+        raise ValueError(
+            f"{name} has (outputs, weights) = {(n_outputs, n_weights)}, "
+            f"but the first batch had {shape}."
+        )
+    return rows, checked_table(f"outputs{where}", outputs, n_examples, n_outputs)
 
 
-def per_example(name: str, value: Any, count: int, columns: int) -> Array:
-    table = np.array(check.matrix(name, value, columns), dtype=np.float64)
-    if len(table) != count:
-        raise ValueError(f"{name} has {len(table)} rows, but the jacobian has {count}.")
+def checked_table(name: str, value: Any, n_examples: int, n_outputs: int) -> Array:
+    """Return a float64 copy that has a row for each example and a column for each output."""
+    table = np.array(check.matrix(name, value, n_outputs), dtype=np.float64)
+    if len(table) != n_examples:
+        raise ValueError(f"{name} has {len(table)} rows, but the jacobian has {n_examples}.")
     return table
 
 
@@ -96,15 +131,16 @@ class LinearBatches:
 
     @property
     def _starts(self) -> range:
-        step = max(1, _BLOCK // len(self.weights) // self.weights.size)
-        return range(0, len(self.features), step)
+        entries_per_example = len(self.weights) * self.weights.size
+        return range(0, len(self.features), max(1, _BLOCK // entries_per_example))
 
     def __len__(self) -> int:  # which gives the progress bar its total
         return len(self._starts)
 
     def __iter__(self) -> Iterator[tuple[Array, Array, Array | None]]:
-        for top in self._starts:
-            rows = slice(top, top + self._starts.step)
+        for start in self._starts:
+            rows = slice(start, start + self._starts.step)
+            # Each output depends on its own row of weights alone.
             jacobian = np.kron(np.eye(len(self.weights)), self.features[rows, None])
-            logits = self.features[rows] @ self.weights.T + self.offset[rows]
-            yield jacobian, logits, None if self.y is None else self.y[rows]
+            outputs = self.features[rows] @ self.weights.T + self.offset[rows]
+            yield jacobian, outputs, None if self.y is None else self.y[rows]

@@ -1,4 +1,4 @@
-"""Leave examples out of the exact posterior, from their sketched rows."""
+"""Leave examples out of the full posterior, from their sketched rows."""
 
 from typing import NamedTuple
 
@@ -6,14 +6,14 @@ import numpy as np
 
 from .._inputs import Array
 from .._numerics.spectrum import Spectrum, svd
-from ..diagnosis.leaving_out import from_basis, from_leverages
+from ..diagnosis.leaving_out import from_basis, from_leverages, highest_safe_leverage
 from .sums import GramRows
 
 _BASIS_BLOCK = 2**20  # entries of the singular vectors that are worked on at a time
 
 
 class LeftOutRows(NamedTuple):
-    """The exact posterior at each example's rows. All have shape (examples, C)."""
+    """The full posterior at each example's rows. All have shape (examples, C)."""
 
     variances: Array  # left out, over σ²
     errors: Array  # left out
@@ -25,64 +25,86 @@ def from_complete_basis(
 ) -> LeftOutRows:
     """Leave out the examples whose rows come first in `left`, with no subtraction.
 
-    `projections` are the targets along each vector of `left`, if they are known.
+    `left` is a complete set of Z's left singular vectors. `projections` are the targets along
+    each of them, if they are known.
     """
-    left, growth = left[: residuals.size], 1 + eigenvalues / ridge
+    left = left[: residuals.size]
+    shrinkage = 1 + eigenvalues / ridge  # a fit divides the targets by this, to leave residuals
     if projections is None:  # take the targets whose fit would leave the given residuals
-        projections = residuals.ravel() @ left * growth
+        projections = residuals.ravel() @ left * shrinkage
     else:
-        residuals = (left @ (projections / growth)).reshape(residuals.shape)
-    grouped = left.reshape(*residuals.shape, -1)
-    variances, errors = np.empty((2, *residuals.shape))
-    step = max(1, _BASIS_BLOCK // grouped[0].size)
-    for top in range(0, len(grouped), step):
-        unseen = from_basis(grouped[top : top + step], eigenvalues, ridge, projections)
-        variances[top : top + step], errors[top : top + step] = unseen.variances, unseen.errors
+        residuals = (left @ (projections / shrinkage)).reshape(residuals.shape)
+
+    by_example = left.reshape(*residuals.shape, -1)
+    variances = np.empty(residuals.shape)
+    errors = np.empty(residuals.shape)
+    step = max(1, _BASIS_BLOCK // by_example[0].size)
+    for start in range(0, len(by_example), step):
+        examples = slice(start, start + step)
+        left_out = from_basis(by_example[examples], eigenvalues, ridge, projections)
+        variances[examples] = left_out.variances
+        errors[examples] = left_out.errors
     return LeftOutRows(variances, errors, residuals)
 
 
-class Leverages:
+class StreamedLeverages:
     """Leaves examples out as they stream by, when there were too many rows to keep.
 
     Forming I − H loses its digits when H is near I. If the spectrum allows that to happen, such
-    examples are set aside and the others are summed again, to give a complete basis at the end.
+    *fragile* examples are set aside and the others are summed again. Together they give a complete
+    basis at the end, which needs no subtraction.
     """
 
     def __init__(self, spectrum: Spectrum, ridge: float, tolerance: float, refit: bool) -> None:
-        self._covariance, self._ridge = spectrum.covariance(1.0, ridge), ridge
+        self._ridge = ridge
+        self._covariance = spectrum.covariance(1.0, ridge)
         self._mean = spectrum.mean(ridge) if refit else None
-        self._highest = 1 - min(0.5, spectrum.rounding(ridge) / tolerance)
-        self._possible = float(spectrum.eigenvalues[0] / (spectrum.eigenvalues[0] + ridge))
-        self._rest = GramRows(len(spectrum.eigenvalues) + 1)
-        self._aside: list[Array] = []
-        self._parts: list[tuple[Array, Array, Array, Array]] = []
+        # Two bounds on an eigenvalue of H.
+        self._highest_safe = highest_safe_leverage(spectrum.rounding(ridge), tolerance)
+        self._highest_possible = float(spectrum.eigenvalues[0] / (spectrum.eigenvalues[0] + ridge))
 
-    def add(self, joined: Array, residuals: Array) -> None:
-        """`joined` is [Z, z]. The network's `residuals` are used unless the model is refitted."""
-        rows = joined[..., :-1]
-        if self._mean is not None:
-            residuals = joined[..., -1] - np.einsum("gcj,j->gc", rows, self._mean)
+        self._parts: list[LeftOutRows] = []
+        self._is_fragile: list[Array] = []
+        self._fragile_rows: list[Array] = []
+        self._other_rows = GramRows(len(spectrum.eigenvalues) + 1)
+
+    def add(self, rows_and_targets: Array, residuals: Array) -> None:
+        """Leave out a block of examples, given [Z, z] and the network's own residuals."""
+        rows = rows_and_targets[..., :-1]
+        if self._mean is not None:  # the refitted regression's residuals replace the network's
+            residuals = rows_and_targets[..., -1] - np.einsum("gcj,j->gc", rows, self._mean)
         roots = self._covariance.root(rows.reshape(-1, rows.shape[2])).reshape(rows.shape)
         leverages = roots @ roots.mT
         largest = np.linalg.eigvalsh(leverages)[:, -1]
-        fragile = (largest > self._highest) & (self._possible > self._highest)
-        if self._possible > self._highest:
-            self._aside.append(joined[fragile])
-            self._rest.add(joined[~fragile])
+
+        is_fragile = np.zeros(len(rows), dtype=bool)
+        if self._highest_possible > self._highest_safe:
+            is_fragile = largest > self._highest_safe
+            self._fragile_rows.append(rows_and_targets[is_fragile])
+            self._other_rows.add(rows_and_targets[~is_fragile])
+        self._is_fragile.append(is_fragile)
+
         # A float32 row can differ a little between the passes, so hold H to what is possible.
-        limit = min(self._possible, self._highest)
-        leverages[largest > limit] *= limit / largest[largest > limit, None, None]
-        unseen = from_leverages(leverages, residuals)
-        self._parts.append((unseen.variances, unseen.errors, residuals, fragile))
+        limit = min(self._highest_possible, self._highest_safe)
+        is_over = largest > limit
+        leverages[is_over] *= limit / largest[is_over, None, None]
+        left_out = from_leverages(leverages, residuals)
+        self._parts.append(LeftOutRows(left_out.variances, left_out.errors, residuals))
 
     def finish(self) -> LeftOutRows:
-        variances, errors, residuals, fragile = map(np.concatenate, zip(*self._parts, strict=True))
-        if fragile.any():
-            aside = np.concatenate(self._aside).reshape(-1, self._rest.width)
-            joined = np.vstack([aside, self._rest.take()])
-            left, singular, _ = svd(joined[:, :-1], full=True)
-            values = np.pad(singular**2, (0, len(left) - len(singular)))
-            projections = None if self._mean is None else joined[:, -1] @ left
-            found = from_complete_basis(left, values, self._ridge, residuals[fragile], projections)
-            variances[fragile], errors[fragile], residuals[fragile] = found
-        return LeftOutRows(variances, errors, residuals)
+        """Return every example's figures, with those of the fragile ones computed again."""
+        results = LeftOutRows(*(np.concatenate(field) for field in zip(*self._parts, strict=True)))
+        is_fragile = np.concatenate(self._is_fragile)
+        if is_fragile.any():
+            accurate = self._leave_out_fragile(results.residuals[is_fragile])
+            for field, values in zip(results, accurate, strict=True):
+                field[is_fragile] = values
+        return results
+
+    def _leave_out_fragile(self, residuals: Array) -> LeftOutRows:
+        fragile_rows = np.concatenate(self._fragile_rows).reshape(-1, self._other_rows.width)
+        rows_and_targets = np.vstack([fragile_rows, self._other_rows.take()])
+        left, singular, _ = svd(rows_and_targets[:, :-1], full=True)
+        eigenvalues = np.pad(singular**2, (0, len(left) - len(singular)))
+        projections = None if self._mean is None else rows_and_targets[:, -1] @ left
+        return from_complete_basis(left, eigenvalues, self._ridge, residuals, projections)

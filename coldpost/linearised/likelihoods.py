@@ -1,4 +1,4 @@
-"""The three likelihoods. Each checks its targets, weighs its rows, and scores its predictions."""
+"""The three likelihoods. Each checks its targets, and weighs its rows by their curvature."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -8,33 +8,24 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from .._inputs import Array, check
-from ..diagnosis.validation import Tunable, band_rival, gaussian_scores, logit_rival
-from .batches import Batch, per_example
-from .probabilities import average, log_count_probabilities
+from .batches import Batch, checked_table
 
+IGNORED_LABEL = -100  # PyTorch's mark for a row that has none
 _LEAST_EXPECTED = 1e-30  # a probability or rate too small to matter, but safe to divide by
 _ROUNDING = 0.02  # how far bfloat16 probabilities can be from adding up to 1
-_IGNORED = -100  # PyTorch's mark for a row that has none
 
 
 class Likelihood(ABC):
     """How y depends on a model's outputs. Outputs have shape (examples, C)."""
 
-    noise_std: float | None = 0.0  # what is left of the outputs' spread at T = 0
-    plain: str  # what to call the prediction at T = 0
-    intervals: str  # what to call intervals for the outputs
+    @property
+    @abstractmethod
+    def noise_variance(self) -> float | None:
+        """The noise of the weighted regression, or None if it is still to be found."""
 
     @abstractmethod
     def batch(self, jacobian: Array, outputs: Array, y: Any, where: str) -> Batch:
         """Check y, and weigh the rows by their curvature."""
-
-    @abstractmethod
-    def scores(self, y: Array, outputs: Array, covariances: Array) -> Array:
-        """Return each example's log likelihood, with its outputs Gaussian."""
-
-    def rival(self, y: Array, outputs: Array) -> Tunable | None:
-        """Return the simple rival that has one number to tune, if there is one."""
-        return None
 
 
 @dataclass(frozen=True)
@@ -42,32 +33,46 @@ class Gaussian(Likelihood):
     """Regression, with one σ for all outputs. It is None until it has been chosen."""
 
     noise_std: float | None
-    plain, intervals = "noise alone", "intervals"
+
+    @property
+    def noise_variance(self) -> float | None:
+        return None if self.noise_std is None else self.noise_std**2
 
     def batch(self, jacobian: Array, outputs: Array, y: Any, where: str) -> Batch:
-        shape = check.real_array(f"y{where}", y).shape
-        if outputs.shape[1] > 1 and shape[1:] in ((), (1,)):
+        n_examples, n_outputs = outputs.shape
+        if n_outputs > 1 and _is_one_column(check.real_array(f"y{where}", y)):
             raise ValueError(
-                f"y{where} has one column, but there are {outputs.shape[1]} outputs, and a "
+                f"y{where} has one column, but there are {n_outputs} outputs, and a "
                 "regression needs a target for each. A head for the variance is not supported: "
                 'return the mean alone. For classes, pass likelihood="classification".'
             )
-        targets = per_example(f"y{where}", y, *outputs.shape)
-        return Batch(jacobian, outputs, targets, targets - outputs)
-
-    def scores(self, y: Array, outputs: Array, covariances: Array) -> Array:
-        assert self.noise_std is not None
-        return gaussian_scores(y - outputs, self.noise_std**2 + np.einsum("gii->gi", covariances))
-
-    def rival(self, y: Array, outputs: Array) -> Tunable:
-        return band_rival(y - outputs)
+        targets = checked_table(f"y{where}", y, n_examples, n_outputs)
+        return Batch(where, jacobian, outputs, targets, residuals=targets - outputs)
 
 
 class Discrete(Likelihood):
-    """Labels or counts. With p = `expected`, the loss's Hessian is diag(p) − coupling·ppᵀ."""
+    """Labels or counts.
+
+    With p = `expected(outputs)`, an example's loss has the gradient p − `observed(y)` in its
+    outputs, and the Hessian diag(p) − coupling·ppᵀ.
+    """
 
     coupling: float
     baseline: str  # what to call the rival that has no features
+
+    @property
+    def noise_variance(self) -> float:
+        return 1.0  # because the rows are weighted by their curvature
+
+    def curvatures(self, expected: Array) -> Array:
+        """Return the diagonal of each example's Hessian, which is also the variance of its y."""
+        return expected * (1 - self.coupling * expected)
+
+    def times_hessian(self, expected: Array, shifts: Array) -> Array:
+        """Multiply each example's Hessian by the `shifts` of its outputs."""
+        weighted = expected * shifts
+        weighted -= self.coupling * expected * weighted.sum(axis=1, keepdims=True)
+        return np.asarray(weighted)
 
     @abstractmethod
     def expected(self, outputs: Array) -> Array:
@@ -78,8 +83,13 @@ class Discrete(Likelihood):
         """Return y with a column for each output."""
 
     @abstractmethod
+    def losses(self, y: Array, outputs: Array) -> Array:
+        """Return each example's negative log likelihood, above that of a perfect fit."""
+
     def loss(self, y: Array, outputs: Array) -> float:
-        """Return the total negative log likelihood, above that of a perfect fit."""
+        """Return the total of `losses`."""
+        with np.errstate(over="ignore"):
+            return float(self.losses(y, outputs).sum())
 
     @abstractmethod
     def baseline_loss(self, y: Array, offset: Array) -> float:
@@ -87,92 +97,82 @@ class Discrete(Likelihood):
 
 
 def class_logits(outputs: Array) -> Array:
-    """Return one logit for each class. A single logit is the second class's, beside a zero."""
-    return outputs if outputs.shape[1] > 1 else np.column_stack([0 * outputs, outputs])
+    """Return one logit for each class. A single logit is the second class's; the first's is 0."""
+    if outputs.shape[1] > 1:
+        return outputs
+    return np.column_stack([np.zeros(len(outputs)), outputs])
 
 
 class Categorical(Discrete):
     """The outputs are logits, and y is one column that numbers the classes from 0."""
 
-    plain, intervals, coupling = "plain classifier", "intervals for logits", 1.0
+    coupling = 1.0
     baseline = "guessing by the classes' shares"
 
     def batch(self, jacobian: Array, outputs: Array, y: Any, where: str) -> Batch:
         p = np.maximum(softmax(class_logits(outputs), axis=1), _LEAST_EXPECTED)
-        if (shape := check.real_array(f"y{where}", y).shape)[1:] not in ((), (1,)):
-            raise ValueError(
-                f"y{where} has shape {shape}, but needs one class number for each row. For one-hot "
-                "labels, pass y.argmax(1). Several labels in a row are not supported."
-            )
-        labels = check.vector(f"y{where}", y, len(p))[:, None]
-        observed = labels == np.arange(p.shape[1])
-        if not observed.any(axis=1).all():
-            row = int(np.argmin(observed.any(axis=1)))
-            found = f"y{where} has {labels[row, 0]:g} at row {row}"
-            rule = f"whole numbers from 0 to {p.shape[1] - 1}: one class for each row"
-            ignored = " Drop the rows that your loss ignores." * (labels.item(row) == _IGNORED)
-            raise ValueError(f"{found}, but must hold {rule}.{ignored}")
+        n_examples, n_classes = p.shape
+        labels = _checked_labels(f"y{where}", y, n_examples, n_classes)
+        is_observed = labels == np.arange(n_classes)
         # 1 − p is the sum of the other classes' p, which keeps its digits.
-        errors = np.where(observed, np.sum(p, axis=1, where=~observed, keepdims=True), -p)
+        p_of_others = np.sum(p, axis=1, where=~is_observed, keepdims=True)
+        errors = np.where(is_observed, p_of_others, -p)
         if outputs.shape[1] == 1:
             roots = np.sqrt(p[:, :1] * p[:, 1:])
-            return Batch(jacobian, outputs, labels, errors[:, 1:] / roots, roots)
-        return Batch(jacobian, outputs, labels, errors / np.sqrt(p), np.sqrt(p), p)
+            return Batch(where, jacobian, outputs, labels, errors[:, 1:] / roots, roots)
+        roots = np.sqrt(p)
+        return Batch(where, jacobian, outputs, labels, errors / roots, roots, probabilities=p)
 
     def expected(self, outputs: Array) -> Array:
-        return np.asarray(softmax(class_logits(outputs), axis=1)[:, -outputs.shape[1] :])
+        p: Array = softmax(class_logits(outputs), axis=1)
+        return p if outputs.shape[1] > 1 else p[:, 1:]
 
     def observed(self, y: Array, n_outputs: int) -> Array:
-        return np.asarray(y == (np.arange(n_outputs) if n_outputs > 1 else 1))
+        classes = np.arange(n_outputs) if n_outputs > 1 else 1
+        return np.asarray(y == classes)
 
-    def _plain_scores(self, y: Array, outputs: Array) -> Array:
+    def losses(self, y: Array, outputs: Array) -> Array:
         logits = class_logits(outputs)
         # Unlike log_softmax, this keeps the digits of a tiny loss, which Newton's method needs.
-        chosen = np.take_along_axis(logits, y.astype(int), axis=1)
-        return np.asarray(-np.logaddexp.reduce(logits - chosen, axis=1))
-
-    def loss(self, y: Array, outputs: Array) -> float:
-        return -float(self._plain_scores(y, outputs).sum())
+        observed_logits = np.take_along_axis(logits, y.astype(int), axis=1)
+        return np.asarray(np.logaddexp.reduce(logits - observed_logits, axis=1))
 
     def baseline_loss(self, y: Array, offset: Array) -> float:
-        counts = np.unique(y, return_counts=True)[1]
-        return float(counts @ np.log(len(y) / counts))
-
-    def scores(self, y: Array, outputs: Array, covariances: Array) -> Array:
-        if not covariances.any():
-            return self._plain_scores(y, outputs)
-        p = np.take_along_axis(average(outputs, covariances), y.astype(int), axis=1)[:, 0]
-        return np.asarray(np.log(np.maximum(p, 1e-300)))
-
-    def rival(self, y: Array, outputs: Array) -> Tunable:
-        return logit_rival(lambda scale: self._plain_scores(y, outputs / scale))
+        _, class_sizes = np.unique(y, return_counts=True)
+        return float(class_sizes @ np.log(len(y) / class_sizes))
 
     def require_logits(self, outputs: Array, y: Array) -> None:
         """Refuse outputs that have been through a softmax or sigmoids."""
-        if outputs.min() < 0 or outputs.max() > 1:
-            return
-        if outputs.shape[1] > 1:
-            squashed = np.abs(outputs.sum(axis=1) - 1).max() < _ROUNDING
-            squashed |= len(y) > 1 and np.ptp(outputs) > 0.5  # no logits fill [0, 1] and stop
-        else:  # a weak model's logits can lie in [0, 1] too, so ask which reading fits the labels
-            as_given = np.clip(np.where(y == 1, outputs, 1 - outputs), 1e-3, 1)
-            squashed = -np.log(as_given).mean() < self.loss(y, outputs) / len(y) - _ROUNDING
-        if squashed:
+        if self._are_probabilities(outputs, y):
             raise ValueError(
                 "outputs are probabilities, but must be logits. Linearise the model without its "
                 "last softmax or sigmoid. A separate sigmoid for each label is not supported."
             )
 
+    def _are_probabilities(self, outputs: Array, y: Array) -> bool:
+        if outputs.min() < 0 or outputs.max() > 1:
+            return False
+        if outputs.shape[1] > 1:
+            add_up_to_one = np.abs(outputs.sum(axis=1) - 1).max() < _ROUNDING
+            fill_the_range = len(y) > 1 and np.ptp(outputs) > 0.5  # no logits do that and stop
+            return bool(add_up_to_one or fill_the_range)
+        # A weak model's logits can lie in [0, 1] too, so ask which reading fits the labels.
+        p_of_label = np.clip(np.where(y == 1, outputs, 1 - outputs), 1e-3, 1)
+        loss_as_probabilities = -np.log(p_of_label).mean()
+        loss_as_logits = self.loss(y, outputs) / len(y)
+        return bool(loss_as_probabilities < loss_as_logits - _ROUNDING)
+
 
 class Poisson(Discrete):
     """The one output is the log of a count's rate."""
 
-    plain, intervals, coupling = "MAP fit", "intervals for log rates", 0.0
+    coupling = 0.0
     baseline = "one rate for all rows"
 
     def batch(self, jacobian: Array, outputs: Array, y: Any, where: str) -> Batch:
         rates = np.maximum(self.expected(outputs), _LEAST_EXPECTED)
-        return Batch(jacobian, outputs, y, (y - rates) / np.sqrt(rates), np.sqrt(rates))
+        roots = np.sqrt(rates)
+        return Batch(where, jacobian, outputs, y, (y - rates) / roots, roots)
 
     @np.errstate(over="ignore")
     def expected(self, outputs: Array) -> Array:
@@ -182,15 +182,40 @@ class Poisson(Discrete):
         return y
 
     @np.errstate(over="ignore", invalid="ignore")
-    def loss(self, y: Array, outputs: Array) -> float:
+    def losses(self, y: Array, outputs: Array) -> Array:
         excess = outputs - np.log(np.maximum(y, 1))  # which keeps the digits of large counts
-        return float(np.sum(np.where(y > 0, y * (np.expm1(excess) - excess), np.exp(outputs))))
+        return np.where(y > 0, y * (np.expm1(excess) - excess), np.exp(outputs))[:, 0]
 
     def baseline_loss(self, y: Array, offset: Array) -> float:
-        return self.loss(y, offset - logsumexp(offset) + np.log(y.sum() or _LEAST_EXPECTED))
-
-    def scores(self, y: Array, outputs: Array, covariances: Array) -> Array:
-        return log_count_probabilities(y[:, 0], outputs[:, 0], covariances[:, 0, 0])
+        log_rate = np.log(y.sum() or _LEAST_EXPECTED) - logsumexp(offset)
+        return self.loss(y, log_rate + offset)
 
 
-CATEGORICAL, POISSON = Categorical(), Poisson()
+CATEGORICAL = Categorical()
+POISSON = Poisson()
+
+
+def _is_one_column(y: Array) -> bool:
+    return y.shape[1:] in ((), (1,))
+
+
+def _checked_labels(name: str, y: Any, n_examples: int, n_classes: int) -> Array:
+    """Return one column of class numbers."""
+    as_array = check.real_array(name, y)
+    if not _is_one_column(as_array):
+        raise ValueError(
+            f"{name} has shape {as_array.shape}, but needs one class number for each row. For "
+            "one-hot labels, pass y.argmax(1). Several labels in a row are not supported."
+        )
+    labels = check.vector(name, y, n_examples)
+    is_class = (labels >= 0) & (labels < n_classes) & (labels % 1 == 0)
+    if is_class.all():
+        return labels[:, None]
+    row = int(np.argmin(is_class))
+    message = (
+        f"{name} has {labels[row]:g} at row {row}, but must hold whole numbers from 0 to "
+        f"{n_classes - 1}: one class for each row."
+    )
+    if labels[row] == IGNORED_LABEL:
+        message += " Drop the rows that your loss ignores."
+    raise ValueError(message)

@@ -1,111 +1,19 @@
 """Regression on labels or counts: fit it, and then diagnose it as a network of one layer."""
 
-from dataclasses import replace
-from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from .._inputs import Array, ArrayLike, Seed, check, frozen
-from ..diagnosis.cautions import CHANCE
-from .analysis import SKETCH_SIZE, Given, Maker, analyse, prior_and_scale
+from ..diagnosis.row_checks import TINY
+from . import linear_checks
+from .analysis import SKETCH_SIZE, ModelArguments, analyse, prior_and_scale
 from .batches import LinearBatches
-from .cautions import Front
 from .likelihoods import CATEGORICAL, POISSON
-from .mode import Model
-from .results import ClassifierDiagnosis, CountDiagnosis, LinearDiagnosis
+from .mode import LinearModel, Mode
+from .results import ClassifierDiagnosis, CountDiagnosis
+from .results.linearised_report import shared_fields
 from .targets import checked_counts, checked_offset, numbered_classes
-
-_AT_EDGE = {
-    -1: "The evidence drives prior_variance to zero, so it stopped at its bound. The fit "
-    "explains almost nothing: try others, add a column of ones, or pass prior_variance.",
-    1: "The evidence still rises with prior_variance at its bound. Separable labels or columns "
-    "of very different scales do this: standardise the columns, or pass prior_variance.",
-}
-_RATE_ERROR = 0.2  # in the log odds or the log rate, for a missing intercept to matter
-Made = TypeVar("Made", bound=LinearDiagnosis)
-
-
-def _per_weight(name: str, value: ArrayLike | None, shape: tuple[int, ...]) -> Array | None:
-    """Check a mean or variances, and return them flat."""
-    if value is None:
-        return None
-    array = check.real_array(name, value)
-    if array.shape not in (shape, (1, *shape), (*shape, 1)):
-        raise ValueError(f"{name} has shape {array.shape}, but needs {shape}.")
-    return (check.vector if name == "mean" else check.positive_vector)(name, array.ravel())
-
-
-def _held_back(model: Model, expected: Array, deviations: Array | None) -> str | None:
-    """Check for an intercept that is missing, or that one prior for all the weights cannot suit.
-
-    `deviations` are the weights in prior standard deviations, if the evidence set the prior.
-    """
-    if model.n_outputs > 1:
-        return None
-    constant = np.all(model.features == model.features[0], axis=0) & (model.features[0] != 0)
-    variance = np.sum(expected * (1 - model.likelihood.coupling * expected))
-    limit = -ndtri(CHANCE / 2)
-    # A free intercept would make the fitted values add up to the observed ones.
-    is_off = abs(np.sum(model.y - expected)) > max(variance * _RATE_ERROR, limit * variance**0.5)
-    if not is_off and (deviations is None or np.all(np.abs(deviations[0, constant]) < limit)):
-        return None
-    cure = "multiply its column by 100" if constant.any() else "add a column that is 100 throughout"
-    return (
-        f"The prior does not suit the intercept: the fitted values average {expected.mean():.3g}, "
-        f"and the observed ones {model.y.mean():.3g}. Give the intercept alone a wide prior: "
-        f"{cure}, or pass one prior_variance for each column."
-    )
-
-
-def _diagnose(model: Model, given: Given, make: Maker[Made]) -> Made:
-    """Find the mode, and diagnose the Laplace posterior there. `model.features` are as given."""
-    features, outputs = model.features, model.n_outputs
-    n, d = features.shape
-    shape = (outputs, d) if outputs > 1 else (d,)
-    prior, scale = prior_and_scale(given.prior_variance, d)
-    check.require_their_model((given.variances, given.mean), prior_variance=prior)
-    own_mean = _per_weight("mean", given.mean, shape)
-    variances = _per_weight("variances", given.variances, shape)
-    check.integer("sketch_size", given.sketch_size, 1, check.MAX_SIDE)
-    generator = check.generator("rng", given.rng)
-    check.require_square("Fitting", min(n, d), "Use fewer rows or fewer features.")
-    check.require_room("Fitting", n, d, "Use fewer rows or fewer features.")
-    if prior is None:
-        advice = "Pass prior_variance, or use fewer features."
-        check.require_square("The evidence", outputs * min(n, d), advice)
-    with np.errstate(over="ignore", invalid="ignore"):
-        scaled = features * scale
-        if not (size := np.einsum("ij,ij->", scaled, scaled)) < np.inf:
-            check.reject_overflow("features", features)
-    if prior is None and size == 0:
-        raise ValueError("features is all zero, so it cannot set α. Pass prior_variance.")
-
-    prior, weights, edge = model._replace(features=scaled).fit(prior)
-    expected = model.likelihood.expected(scaled @ weights.T + model.offset)
-    deviations = weights / prior**0.5 if given.prior_variance is None else None
-    front = Front(_AT_EDGE.get(edge), _held_back(model, expected, deviations), model.offset)
-    weights, priors = weights * scale, prior * scale**2
-    fields: dict[str, Any] = {"mean": frozen(weights.reshape(shape))}
-    if own_mean is not None:
-        shifts = features @ (own_mean.reshape(weights.shape) - weights).T
-        fields["_own_mean"] = own_mean.reshape(shape)
-        fields["_mean_shift"] = _typical_shift(shifts, expected, model.likelihood.coupling)
-
-    batches = LinearBatches(features, weights, model.offset, model.y)
-    at_mode = Given(np.tile(priors, outputs), None, variances, given.sketch_size, generator)
-    report = analyse(batches, model.likelihood, at_mode, partial(make, **fields), front)
-    ratios = None if report.variance_ratios is None else report.variance_ratios.reshape(shape)
-    alpha = frozen(priors) if np.ptp(scale) else prior
-    return replace(report, prior_variance=alpha, variance_ratios=ratios)
-
-
-def _typical_shift(shifts: Array, expected: Array, coupling: float) -> float:
-    """Return the root mean square of the outputs' shifts, weighted by the loss's Hessian."""
-    squares = np.sum(expected * shifts**2) - coupling * np.sum((expected * shifts).sum(axis=1) ** 2)
-    trace = np.sum(expected * (1 - coupling * expected))
-    return float(np.sqrt(max(squares, 0) / max(trace, 1e-300)))
 
 
 def diagnose_classifier(
@@ -154,10 +62,12 @@ def diagnose_classifier(
     """
     matrix = check.matrix("features", features)
     classes, numbers = numbered_classes(labels, len(matrix))
-    logits = len(classes) if len(classes) > 2 else 1
-    model = Model(CATEGORICAL, matrix, numbers[:, None], np.zeros((len(matrix), 1)), logits)
-    given = Given(prior_variance, mean, variances, sketch_size, rng)
-    return _diagnose(model, given, partial(ClassifierDiagnosis, classes=classes))
+    n_logits = len(classes) if len(classes) > 2 else 1
+    model = LinearModel(
+        CATEGORICAL, matrix, numbers[:, None], checked_offset(None, len(matrix)), n_logits
+    )
+    arguments = ModelArguments(prior_variance, mean, variances, sketch_size, rng)
+    return ClassifierDiagnosis(**_report_fields(model, arguments), classes=classes)
 
 
 def diagnose_counts(
@@ -204,8 +114,81 @@ def diagnose_counts(
     """
     matrix = check.matrix("features", features)
     n, d = matrix.shape
-    model = Model(POISSON, matrix, checked_counts(counts, n), checked_offset(offset, n), 1)
-    make = partial(CountDiagnosis, _has_offset=bool(model.offset.any()))
+    model = LinearModel(POISSON, matrix, checked_counts(counts, n), checked_offset(offset, n), 1)
     # The largest sketch, so that up to that many weights need none.
-    given = Given(prior_variance, mean, variances, min(d, check.MAX_SIDE))
-    return _diagnose(model, given, make)
+    arguments = ModelArguments(prior_variance, mean, variances, sketch_size=min(d, check.MAX_SIDE))
+    return CountDiagnosis(**_report_fields(model, arguments), _has_offset=bool(model.offset.any()))
+
+
+def _report_fields(model: LinearModel, arguments: ModelArguments) -> dict[str, Any]:
+    """Find the mode, analyse and check the Laplace posterior there, and return the results."""
+    d = model.features.shape[1]
+    shape = (model.n_outputs, d) if model.n_outputs > 1 else (d,)  # of the weights, for the caller
+    prior, scale = prior_and_scale(arguments.prior_variance, d)
+    check.require_their_model((arguments.variances, arguments.mean), prior_variance=prior)
+    own_mean = None
+    if arguments.mean is not None:
+        own_mean = check.vector("mean", _flat("mean", arguments.mean, shape)).reshape(shape)
+    own_variances = None
+    if arguments.variances is not None:
+        flat_variances = _flat("variances", arguments.variances, shape)
+        own_variances = check.positive_vector("variances", flat_variances)
+    # `analyse` would check these two, but only after the slow fit.
+    check.integer("sketch_size", arguments.sketch_size, 1, check.MAX_SIDE)
+    check.generator("rng", arguments.rng)
+
+    mode = _find_mode(model, prior, scale)
+    priors = mode.prior_variance * scale**2
+    at_mode = arguments._replace(
+        prior_variance=np.tile(priors, model.n_outputs), mean=None, variances=own_variances
+    )
+    batches = LinearBatches(model.features, mode.weights, model.offset, model.y)
+    analysis = analyse(batches, model.likelihood, at_mode)
+    cautions = linear_checks.find_cautions(model, mode, analysis, by_evidence=prior is None)
+
+    ratios = analysis.variance_ratios
+    return {
+        **shared_fields(analysis),
+        "cautions": tuple(cautions),
+        "mean": frozen(mode.weights.reshape(shape)),
+        "prior_variance": frozen(priors) if np.ptp(scale) else mode.prior_variance,
+        "variance_ratios": None if ratios is None else ratios.reshape(shape),
+        "_own_mean": own_mean,
+        "_mean_shift": 0.0 if own_mean is None else _typical_shift(model, mode, own_mean),
+    }
+
+
+def _flat(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Array:
+    """Check that there is one value for each weight, and return them flat."""
+    array = check.real_array(name, value)
+    if array.shape not in (shape, (1, *shape), (*shape, 1)):
+        raise ValueError(f"{name} has shape {array.shape}, but needs {shape}.")
+    return array.ravel()
+
+
+def _find_mode(model: LinearModel, prior: float | None, scale: Array) -> Mode:
+    """Fit the model, whose weights have the prior variances prior·scale², if it is not too big."""
+    n, d = model.features.shape
+    check.require_square("Fitting", min(n, d), "Use fewer rows or fewer features.")
+    check.require_room("Fitting", n, d, "Use fewer rows or fewer features.")
+    if prior is None:
+        advice = "Pass prior_variance, or use fewer features."
+        check.require_square("The evidence", model.n_outputs * min(n, d), advice)
+    with np.errstate(over="ignore", invalid="ignore"):
+        scaled_features = model.features * scale
+        sum_of_squares = np.einsum("ij,ij->", scaled_features, scaled_features)
+    if not np.isfinite(sum_of_squares):
+        check.reject_overflow("features", model.features)
+    if prior is None and sum_of_squares == 0:
+        raise ValueError("features is all zero, so it cannot set α. Pass prior_variance.")
+    mode = model._replace(features=scaled_features).fit(prior)
+    return mode._replace(weights=mode.weights * scale)
+
+
+def _typical_shift(model: LinearModel, mode: Mode, own_mean: Array) -> float:
+    """Return how far a mean moves the outputs from the mode's, weighted by their curvature."""
+    shifts = model.features @ (np.atleast_2d(own_mean) - mode.weights).T
+    expected = model.likelihood.expected(model.outputs(mode.weights))
+    weighted_squares = np.sum(shifts * model.likelihood.times_hessian(expected, shifts))
+    total_weight = np.sum(model.likelihood.curvatures(expected))
+    return float(np.sqrt(max(weighted_squares, 0) / max(total_weight, TINY)))

@@ -1,21 +1,25 @@
 """The temperature of a network's diagonal posterior, from two passes over its Jacobians."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._inputs import ArrayLike, Seed, check
-from .analysis import SKETCH_SIZE, Given, analyse
-from .cautions import Front
+import numpy as np
+
+from .._inputs import Array, ArrayLike, Seed, check, quoted
+from ..diagnosis.cautions import Caution, Kind
+from ..diagnosis.checklist import Outcomes, failures
+from ..diagnosis.leaving_out import CLOSE_ENOUGH
+from ..diagnosis.row_checks import listed
+from . import laplace_checks
+from .analysis import SKETCH_SIZE, Analysis, ModelArguments, analyse
 from .likelihoods import CATEGORICAL, Gaussian, Likelihood
-from .reading import require_rereadable
 from .results import NetworkDiagnosis
+from .results.linearised_report import differ_from_laplace, shared_fields
+from .streaming import require_rereadable
 
 _LIKELIHOODS = "regression", "classification"
-_WEIGHT_NOISE = (
-    "Your variances are not the Laplace diagonal. A network that was trained with them as weight "
-    "noise has come to rely on that noise, and cooling it afterwards can ruin it."
-)
+_NEARLY_EVERY = 0.9  # γ is this share of the rows when the prior hardly constrains them
+_PRETRAINED = 10  # Jw is about depth times f for weights that were trained from scratch
 
 
 def diagnose_network(
@@ -80,23 +84,119 @@ def diagnose_network(
     ('cool it', 0.21)
     """
     require_rereadable(batches)
-    if not isinstance(likelihood, str) or likelihood not in _LIKELIHOODS:
-        raise ValueError(f"likelihood is {likelihood!r}, but must be one of {_LIKELIHOODS}.")
-    model: Likelihood = CATEGORICAL
-    if likelihood == "regression":
-        model = Gaussian(None if noise_std is None else check.squarable("noise_std", noise_std))
-    elif noise_std is not None:
-        raise ValueError("noise_std is for regression. Leave it out for classification.")
-    if mean is None and not callable(attached := getattr(batches, "mean", None)):
-        mean = attached
+    model = _checked_likelihood(likelihood, noise_std)
+    if mean is None:
+        mean = _attached_weights(batches)
     if prior_variance is None and mean is None:
-        found = "Setting prior_variance by evidence needs the trained weights"
-        raise ValueError(f"{found}. Pass them as mean, or pass prior_variance.")
-    noise = {"noise_std": noise_std} if likelihood == "regression" else {}
-    check.require_their_model((variances,), **noise, prior_variance=prior_variance)
-    given = Given(prior_variance, mean, variances, sketch_size, rng)
-    front = Front(sizes=getattr(batches, "sizes", {}))
-    report = analyse(batches, model, given, NetworkDiagnosis, front)
-    if report._has_own_variances and report.verdict == "cool it":
-        return replace(report, cautions=(*report.cautions, _WEIGHT_NOISE))
-    return report
+        raise ValueError(
+            "Setting prior_variance by evidence needs the trained weights. "
+            "Pass them as mean, or pass prior_variance."
+        )
+    if model is CATEGORICAL:
+        check.require_their_model((variances,), prior_variance=prior_variance)
+    else:
+        check.require_their_model((variances,), noise_std=noise_std, prior_variance=prior_variance)
+
+    arguments = ModelArguments(prior_variance, mean, variances, sketch_size, rng)
+    analysis = analyse(batches, model, arguments)
+    cautions = [
+        _no_gradient(analysis.first.column_squares.totals, getattr(batches, "sizes", {})),
+        _prior_at_bound(analysis) or _prior_too_wide(analysis),
+        *laplace_checks.find_cautions(analysis, about_errors=_classifier_checks(analysis)),
+        _weight_noise(analysis),
+    ]
+    return NetworkDiagnosis(
+        **shared_fields(analysis),
+        cautions=tuple(failures(cautions)),
+        prior_variance=analysis.prior_variance,
+        variance_ratios=analysis.variance_ratios,
+    )
+
+
+def _checked_likelihood(name: str, noise_std: float | None) -> Likelihood:
+    if not isinstance(name, str) or name not in _LIKELIHOODS:
+        raise ValueError(f"likelihood is {name!r}, but must be one of {_LIKELIHOODS}.")
+    if name == "regression":
+        return Gaussian(None if noise_std is None else check.squarable("noise_std", noise_std))
+    if noise_std is not None:
+        raise ValueError("noise_std is for regression. Leave it out for classification.")
+    return CATEGORICAL
+
+
+def _attached_weights(batches: Any) -> Any:
+    """Return the trained weights that `linearise` attaches to its batches, if there are any."""
+    weights = getattr(batches, "mean", None)
+    return None if callable(weights) else weights  # an array's `mean` is a method
+
+
+def _no_gradient(column_squares: Array, sizes: Mapping[str, int]) -> Caution | None:
+    """Check for tensors that no output depends on. `sizes` counts each named tensor's weights."""
+    unreached = []
+    start = 0
+    for name, size in sizes.items():
+        squares = column_squares[start : start + size]
+        if squares.size and not squares.any():
+            unreached.append(quoted(name))
+        start += size
+    if not unreached:
+        return None
+    return Caution(
+        Kind.NO_GRADIENT,
+        f"No gradient reaches {listed(unreached, 3)} at any row, so T ignores "
+        "those weights. Freeze them if they are unused. If they are checkpointed, pass "
+        "use_reentrant=False to the checkpoint. If they are an adapter, do not merge it.",
+    )
+
+
+def _prior_at_bound(analysis: Analysis) -> Caution | None:
+    if not analysis.hyperparameters.prior_at_bound:
+        return None
+    return Caution(
+        Kind.PRIOR_AT_BOUND,
+        "prior_variance reached its bound, because the outputs hardly respond to the weights. "
+        "Separable labels do this. Pass prior_variance, or train with weight decay.",
+    )
+
+
+def _prior_too_wide(analysis: Analysis) -> Caution | None:
+    """Check for a prior that pretrained weights have made too wide to constrain the fit."""
+    if analysis.prior_given:
+        return None
+    y = analysis.first.examples.y
+    if analysis.likelihood is CATEGORICAL:
+        n_logits = analysis.first.examples.outputs.shape[1]
+        n_targets = len(y) * max(1, n_logits - 1)  # adding to every logit changes nothing
+    else:
+        n_targets = y.size
+        # The linearised targets z hold Jw, which is far larger than y only if w was pretrained.
+        squared_targets = analysis.spectrum.misfit(np.inf)
+        if squared_targets < _PRETRAINED**2 * np.sum(y**2):
+            return None
+    gamma = analysis.effective_parameters
+    if gamma <= _NEARLY_EVERY * n_targets:
+        return None
+    return Caution(
+        Kind.PRIOR_TOO_WIDE,
+        f"The prior that mean implies is so wide that the fit spends {gamma:.1f} effective "
+        f"parameters on {n_targets:,} outputs. If the network was pretrained, pass as mean only "
+        "what fine-tuning changed. Otherwise pass prior_variance, or add weight decay.",
+    )
+
+
+def _classifier_checks(analysis: Analysis) -> Outcomes:
+    if analysis.likelihood is CATEGORICAL:
+        y = analysis.first.examples.y
+        logits = laplace_checks.left_out_outputs(analysis)
+        yield laplace_checks.explains_nothing(CATEGORICAL, y, logits, offset=np.zeros(y.shape))
+        yield laplace_checks.collapsed_confidence(analysis)
+
+
+def _weight_noise(analysis: Analysis) -> Caution | None:
+    is_told_to_cool = analysis.temperature < 1 / CLOSE_ENOUGH
+    if not (is_told_to_cool and differ_from_laplace(analysis.variance_ratios)):
+        return None
+    return Caution(
+        Kind.WEIGHT_NOISE,
+        "Your variances are not the Laplace diagonal. A network that was trained with them as "
+        "weight noise has come to rely on that noise, and cooling it afterwards can ruin it.",
+    )

@@ -1,92 +1,124 @@
-"""The two passes: one adds up the curvature, and the other leaves each example out."""
+"""The two passes: one adds up the curvature, and the other leaves each example out.
 
+Φ holds the weighted rows of all the Jacobians, Z is their sketch, and z holds their targets.
+"""
+
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from .._inputs import Array, check
+from .._inputs import Array
 from .._numerics.spectrum import Spectrum, Wide
 from ..diagnosis.leaving_out import diagonal_left_out
 from .batches import Batch
-from .hyperparameters import Chosen
-from .leverages import LeftOutRows, Leverages, from_complete_basis
-from .reading import Examples, Pass, sampled_squares
+from .hyperparameters import SketchHyperparameters
+from .leverages import LeftOutRows, StreamedLeverages, from_complete_basis
 from .sketch import Sketch
+from .streaming import Examples, sampled_squares
 from .sums import NEARLY_ALL, ColumnSquares, GramRows
-
-
-def _require_finite(sums: Array, where: str, batch: Batch) -> None:
-    if not np.isfinite(sums.sum()):
-        # The largest entry over the outputs keeps the row and the column for the message.
-        check.reject_overflow(f"jacobian{where}", np.abs(batch.jacobian).max(axis=1))
 
 
 class FirstPass(NamedTuple):
     """What is kept from the first pass, and what the second needs to do the same again."""
 
-    seen: Examples
-    copies: Array | None  # numbers that repeated examples share
-    columns: ColumnSquares  # the diagonal of ΦᵀΦ
-    means: Array  # of Z's columns
+    examples: Examples
+    copy_numbers: Array | None  # shared by repeated examples
+    column_squares: ColumnSquares  # the diagonal of ΦᵀΦ
+    column_means: Array  # of Z
     sketch: Sketch
-    mean: Array | None  # the trained weights, if the linearised model is refitted
+    weights: Array | None  # the trained ones, if the linearised regression is to be refitted
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def add_up(batches: Pass, sketch: Sketch, mean: Array | None) -> tuple[FirstPass, Array]:
-    """Return the sums, and a matrix that has the same Gram matrix as [Z, z]."""
-    seen, rows, columns = [], GramRows(sketch.size + 1), ColumnSquares(len(sketch.factors))
-    sums = np.zeros(rows.width)
-    for where, batch in batches:
+def add_up(
+    batches: Iterable[Batch], sketch: Sketch, weights: Array | None
+) -> tuple[FirstPass, Array]:
+    """Make the first pass. Also return a small matrix that has the same Gram matrix as [Z, z]."""
+    parts = []
+    gram_rows = GramRows(sketch.size + 1)
+    column_squares = ColumnSquares(len(sketch.factors))
+    column_sums = np.zeros(gram_rows.width)
+    for batch in batches:
         targets = np.empty(batch.outputs.shape)
-        for _, span, squares in batch.squares(mean, targets):
-            columns.add(span, squares)
-        _require_finite(columns.totals, where, batch)
-        seen.append(Examples.of(batch))
+        for _, columns, squares in batch.squared_tiles(weights, targets):
+            column_squares.add(columns, squares)
+        batch.require_finite(column_squares.totals)
+        parts.append(Examples.of(batch))
         for _, block in batch.sketched(sketch, targets):
-            rows.add(block)
-            sums += block.sum(axis=(0, 1))
-    joined, means = Examples.join(seen), sums[:-1] / rows.count
-    return FirstPass(joined, joined.copies(), columns, means, sketch, mean), rows.take()
+            gram_rows.add(block)
+            column_sums += block.sum(axis=(0, 1))
+
+    examples = Examples.join(parts)
+    first = FirstPass(
+        examples=examples,
+        copy_numbers=examples.copy_numbers(),
+        column_squares=column_squares,
+        column_means=column_sums[:-1] / gram_rows.count,
+        sketch=sketch,
+        weights=weights,
+    )
+    return first, gram_rows.take()
 
 
 class SecondPass(NamedTuple):
-    """Each example's figures, in the order of the first pass."""
+    """Each example's left-out figures, in the order of the first pass."""
 
-    exact: LeftOutRows
-    diagonal: Array  # the diagonal posterior's left-out variances, (examples, C)
+    full: LeftOutRows
+    diagonal_variances: Array  # (examples, C)
     sizes: Array  # of the unweighted rows, with each column in units of its weight's spread
 
 
 @np.errstate(over="ignore", invalid="ignore", divide="ignore")
 def leave_out(
-    batches: Pass, first: FirstPass, spectrum: Spectrum, chosen: Chosen, variances: Array
+    batches: Iterable[Batch],
+    first: FirstPass,
+    spectrum: Spectrum,
+    hyperparameters: SketchHyperparameters,
+    variances: Array,
 ) -> SecondPass:
-    """Leave each example out of the exact posterior, and of the diagonal one with `variances`."""
-    ridges = chosen.noise_variance / (chosen.prior_variance * first.sketch.factors**2)  # σ²/αⱼ
-    totals, others = first.columns.totals + ridges, first.columns.others + ridges
-    dominated, refit = others < (1 - NEARLY_ALL) * totals, first.mean is not None
-    ridge, tolerance = chosen.sketch_ridge, first.sketch.tolerance
-    stream = None if isinstance(spectrum, Wide) else Leverages(spectrum, ridge, tolerance, refit)
-    seen, spreads, sizes = [], [], []
-    for where, batch in batches:
-        spread, targets = np.zeros((2, *batch.outputs.shape))
-        for examples, span, squares in batch.squares(first.mean if stream else None, targets):
-            rest = others[span] if dominated[span].any() else None
-            spread[examples] += diagonal_left_out(squares, totals[span], variances[span], rest)
-        _require_finite(spread, where, batch)
-        seen.append(Examples.of(batch))
-        spreads.append(spread)
-        sizes.append(np.sqrt(sampled_squares(batch.jacobian, variances)))
-        if stream:
-            for examples, block in batch.sketched(first.sketch, targets):
-                stream.add(block, batch.residuals[examples])
+    """Leave each example out of the full posterior, and of the diagonal one with `variances`."""
+    priors = hyperparameters.prior_variance * first.sketch.factors**2
+    ridges = hyperparameters.noise_variance / priors
+    totals = first.column_squares.totals + ridges
+    others = first.column_squares.others + ridges
+    is_dominated = others < (1 - NEARLY_ALL) * totals
+    ridge = hyperparameters.sketch_ridge
+    refit = first.weights is not None
 
-    order = first.seen.find_in(seen)
-    if stream:
-        exact = LeftOutRows(*(each[order] for each in stream.finish()))
+    # A wide spectrum has kept all of Z's rows. Otherwise they must be sketched again.
+    leverages = None
+    weights = None
+    if not isinstance(spectrum, Wide):
+        leverages = StreamedLeverages(spectrum, ridge, first.sketch.tolerance, refit)
+        weights = first.weights
+
+    parts = []
+    diagonal_parts = []
+    sizes = []
+    for batch in batches:
+        diagonal = np.zeros(batch.outputs.shape)
+        targets = np.empty(batch.outputs.shape)
+        for examples, columns, squares in batch.squared_tiles(weights, targets):
+            rest = others[columns] if is_dominated[columns].any() else None
+            diagonal[examples] += diagonal_left_out(
+                squares, totals[columns], variances[columns], rest
+            )
+        batch.require_finite(diagonal)
+        parts.append(Examples.of(batch))
+        diagonal_parts.append(diagonal)
+        sizes.append(np.sqrt(sampled_squares(batch.jacobian, variances)))
+        if leverages is not None:
+            for examples, block in batch.sketched(first.sketch, targets):
+                leverages.add(block, batch.residuals[examples])
+
+    order = first.examples.positions_in(parts)
+    if leverages is not None:
+        full = LeftOutRows(*(field[order] for field in leverages.finish()))
     else:
         assert isinstance(spectrum, Wide)
-        values, projections = spectrum.eigenvalues, spectrum.projections if refit else None
-        exact = from_complete_basis(spectrum.left, values, ridge, first.seen.residuals, projections)
-    return SecondPass(exact, np.concatenate(spreads)[order], np.concatenate(sizes)[order])
+        projections = spectrum.projections if refit else None
+        full = from_complete_basis(
+            spectrum.left, spectrum.eigenvalues, ridge, first.examples.residuals, projections
+        )
+    return SecondPass(full, np.concatenate(diagonal_parts)[order], np.concatenate(sizes)[order])

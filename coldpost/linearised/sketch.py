@@ -16,13 +16,19 @@ _FOLDED = 8  # times the sketch's size: a longer row is first folded down to thi
 _SHORTEST_FOLD = 2**15
 
 
-def _prime_from(start: int) -> int:
-    return next(n for n in count(start) if all(n % k for k in range(2, math.isqrt(n) + 1)))
+def _first_prime_from(start: int) -> int:
+    def is_prime(n: int) -> bool:
+        return all(n % divisor for divisor in range(2, math.isqrt(n) + 1))
+
+    return next(filter(is_prime, count(start)))
 
 
 @dataclass(frozen=True, eq=False)
 class Sketch(Immutable):
-    """Z = ΦP. Each weight, times its prior scale, is added to random columns with random signs."""
+    """Z = ΦP. Each weight, times its prior scale, is added to random columns with random signs.
+
+    A very long row is first *folded*: cut into pieces of one length, which are added together.
+    """
 
     size: int
     factors: Array  # each weight's prior scale, with a random sign if there is a projection
@@ -35,10 +41,11 @@ class Sketch(Immutable):
         if d <= size:
             return cls(d, scale, None)
         # A prime length cannot line up with the rows of a layer.
-        width = min(d, _prime_from(max(_FOLDED * size, _SHORTEST_FOLD)))
+        width = min(d, _first_prime_from(max(_FOLDED * size, _SHORTEST_FOLD)))
         columns = rng.integers(size, size=width * _COPIES)
         signs = rng.choice([-1.0, 1.0], width * _COPIES) / math.sqrt(_COPIES)
-        projection = csr_array((signs, columns, _COPIES * np.arange(width + 1)), (width, size))
+        row_starts = _COPIES * np.arange(width + 1)
+        projection = csr_array((signs, columns, row_starts), shape=(width, size))
         return cls(size, scale * rng.choice([-1.0, 1.0], d), projection)
 
     @property
@@ -46,7 +53,8 @@ class Sketch(Immutable):
         """The 1/k of the ridge's correction: how strongly two weights are mixed, on average."""
         if self.projection is None:
             return 0.0
-        return 1 / self.size + 1 / int(self.projection.shape[0]) - 1 / len(self.factors)
+        from_folding = 1 / int(self.projection.shape[0]) - 1 / len(self.factors)
+        return 1 / self.size + from_folding
 
     @property
     def tolerance(self) -> float:
@@ -57,10 +65,12 @@ class Sketch(Immutable):
         """Project (examples, C, d) to (examples, C, size), in float64."""
         if self.projection is None:
             return np.asarray(jacobian * self.factors, dtype=np.float64)
-        width, shape = self.projection.shape[0], jacobian.shape[:2]
-        over = len(self.factors) % width
-        whole = slice(len(self.factors) - over)
-        pieces = jacobian[..., whole].reshape(*shape, -1, width)
-        folded = np.einsum("gcij,ij->gcj", pieces, self.factors[whole].reshape(-1, width))
-        folded[..., :over] += jacobian[..., whole.stop :] * self.factors[whole.stop :]
-        return np.asarray(folded.reshape(-1, width) @ self.projection).reshape(*shape, -1)
+        n_examples, n_outputs, n_weights = jacobian.shape
+        width = self.projection.shape[0]
+        n_left_over = n_weights % width
+        end = n_weights - n_left_over  # of the whole pieces
+        pieces = jacobian[..., :end].reshape(n_examples, n_outputs, -1, width)
+        folded = np.einsum("gcij,ij->gcj", pieces, self.factors[:end].reshape(-1, width))
+        folded[..., :n_left_over] += jacobian[..., end:] * self.factors[end:]
+        projected = np.asarray(folded.reshape(-1, width) @ self.projection)
+        return projected.reshape(n_examples, n_outputs, self.size)

@@ -5,52 +5,81 @@ from scipy.linalg.lapack import dtpqrt
 
 from .._inputs import Array
 
-_FOLD = 256  # rows that wait before they are folded in, to keep the QR efficient
 NEARLY_ALL = 0.99  # of a column; safely below the share at which leaving out asks for `others`
+_ROWS_PER_UPDATE = 256  # rows that wait before they join the triangle, to keep the QR efficient
+_QR_BLOCK = 64  # columns, for LAPACK
 
 
 class GramRows:
-    """Z while it has no more rows than columns, and then the triangle R with RᵀR = ZᵀZ."""
+    """Stands in for all the rows Z that were added, by rows with the same Gram matrix ZᵀZ.
+
+    Those are Z itself while it has no more rows than columns, and then its QR triangle R.
+    """
 
     def __init__(self, width: int) -> None:
-        self.width, self.count, self._folded = width, 0, 0
-        self._held: list[Array] = []  # R, if there is one yet, and then the rows that wait
+        self.width = width
+        self.count = 0
+        self._triangle: Array | None = None
+        self._waiting: list[Array] = []
+        self._n_waiting = 0
 
     def add(self, rows: Array) -> None:
-        self._held.append(rows.reshape(-1, self.width))
-        self.count += len(self._held[-1])
-        if self.count > self.width and self.count - self._folded >= _FOLD:
-            self._fold()
+        """Take in more rows. All axes but the last count as rows."""
+        rows = rows.reshape(-1, self.width)
+        self._waiting.append(rows)
+        self._n_waiting += len(rows)
+        self.count += len(rows)
+        if self.count > self.width and self._n_waiting >= _ROWS_PER_UPDATE:
+            self._update_triangle()
 
-    def _fold(self) -> None:
-        """Replace the rows by R above a row of zeros, which keeps it taller than it is wide."""
-        triangle = self._held.pop(0) if self._folded else np.zeros((self.width,) * 2, order="F")
-        rows, self._held, self._folded = np.vstack(self._held), [], self.count
-        triangle = dtpqrt(0, min(64, self.width), triangle, rows, overwrite_a=True)[0]
-        self._held = [triangle, np.zeros((1, self.width))]
+    def _update_triangle(self) -> Array:
+        if self._triangle is None:
+            self._triangle = np.zeros((self.width, self.width), order="F")
+        if self._n_waiting:
+            block = min(_QR_BLOCK, self.width)
+            rows = self._take_waiting()
+            self._triangle = dtpqrt(0, block, self._triangle, rows, overwrite_a=True)[0]
+        return self._triangle
+
+    def _take_waiting(self) -> Array:
+        rows = np.vstack(self._waiting)
+        self._waiting = []
+        self._n_waiting = 0
+        return rows
 
     def take(self) -> Array:
-        """Hand over Z, or R and its row of zeros."""
-        if self.count > self.width:
-            self._fold()
-        whole, self._held = np.vstack(self._held), []
-        return whole
+        """Hand over the stand-in, and let go of its memory."""
+        if self.count <= self.width:
+            return self._take_waiting()
+        # A row of zeros keeps R taller than it is wide, as Z was.
+        rows = np.vstack([self._update_triangle(), np.zeros(self.width)])
+        self._triangle = None
+        return rows
 
 
 class ColumnSquares:
-    """Each column's sum of squares, and that sum without an example that holds nearly all of it."""
+    """Each column's sum of squares, in `totals`.
+
+    If one example holds nearly all of a column, subtracting it later would lose the digits of the
+    rest. So `others` holds that column's sum without it.
+    """
 
     def __init__(self, width: int) -> None:
-        self.totals, self.others = np.zeros((2, width))
+        self.totals = np.zeros(width)
+        self.others = np.zeros(width)
 
     def add(self, columns: slice, squares: Array) -> None:
-        """`squares` has shape (examples, C, columns)."""
-        totals, others = self.totals[columns], self.others[columns]
-        sums = np.ones(squares[..., 0].size) @ squares.reshape(-1, len(totals))  # quicker than sum
+        """Add a tile of squares, of shape (examples, C, columns)."""
+        totals = self.totals[columns]  # views, so that they are updated in place
+        others = self.others[columns]
+        rows = squares.reshape(-1, len(totals))
+        sums = np.ones(len(rows)) @ rows  # quicker than sum
         others += sums
-        taken = np.flatnonzero(totals < (1 - NEARLY_ALL) * sums)
-        if taken.size:  # subtracting the largest later would lose the digits of the rest
-            contenders = squares[..., taken].sum(axis=1)
-            contenders[contenders.argmax(axis=0), np.arange(taken.size)] = 0
-            others[taken] = totals[taken] + contenders.sum(axis=0)
+
+        # Where this tile dwarfs all that came before, its largest example is the one to omit.
+        dwarfed = np.flatnonzero(totals < (1 - NEARLY_ALL) * sums)
+        if dwarfed.size:
+            by_example = squares[..., dwarfed].sum(axis=1)
+            by_example[by_example.argmax(axis=0), np.arange(dwarfed.size)] = 0
+            others[dwarfed] = totals[dwarfed] + by_example.sum(axis=0)
         totals += sums

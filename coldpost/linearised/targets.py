@@ -4,19 +4,27 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import Array, check
+from .._inputs import Array, check, is_null, quoted
 from ..diagnosis.groups import group_numbers, row_labels
 
 MAX_CLASSES = 100  # an example's Jacobian grows with their square
-_LARGEST_COUNT, _LARGEST_OFFSET = 1e12, 50
+_LARGEST_COUNT = 1e12
+_LARGEST_OFFSET = 50
+
+
+def class_labels(name: str, labels: Any, n_rows: int) -> list[Any]:
+    """Check that there is one label for each row, and list them."""
+    return row_labels(labels, n_rows, name, "For one-hot labels, pass their argmax(1).")
 
 
 def numbered_classes(labels: Any, n_rows: int) -> tuple[Array, Array]:
     """Return the sorted classes, and each row's position among them."""
-    column = row_labels(labels, n_rows, "labels")
+    column = class_labels("labels", labels, n_rows)
     numbers = group_numbers(column, "labels")
-    distinct = [column[first] for first in np.unique(numbers, return_index=True)[1]]
-    if len(distinct) > MAX_CLASSES or any(isinstance(x, float) and x % 1 for x in distinct):
+    _, first_rows = np.unique(numbers, return_index=True)
+    distinct = [column[row] for row in first_rows]
+    has_fractions = any(isinstance(label, float) and label % 1 for label in distinct)
+    if len(distinct) > MAX_CLASSES or has_fractions:
         raise ValueError(
             f"labels has {len(distinct):,} different values, but must be up to {MAX_CLASSES} "
             "classes: whole numbers or text. For a continuous target, use diagnose."
@@ -30,22 +38,44 @@ def numbered_classes(labels: Any, n_rows: int) -> tuple[Array, Array]:
     return classes, np.argsort(order)[numbers]
 
 
+def class_numbers(y: Any, n_rows: int, classes: Array) -> Array:
+    """Return the position of each held-out label among a fit's `classes`, as one column."""
+    number_of = {label: number for number, label in enumerate(classes.tolist())}
+    labels = class_labels("y", y, n_rows)
+    for row, label in enumerate(labels):
+        if is_null(label) or label not in number_of:
+            raise ValueError(
+                f"y has {quoted(label)} at row {row}, "
+                f"but the fit's classes are {quoted(list(number_of))}."
+            )
+    return np.array([[number_of[label]] for label in labels])
+
+
 def checked_counts(counts: Any, n_rows: int) -> Array:
     """Return one column of whole numbers from 0 up."""
     y = check.vector("counts", counts, n_rows, "row of features")
-    if (bad := np.flatnonzero((y < 0) | (y % 1 != 0) | (y > _LARGEST_COUNT))).size:
-        rule = f"must hold whole numbers from 0 to {_LARGEST_COUNT:.0e}"
-        advice = "For rates, pass the counts, with the log exposure as offset"
-        raise ValueError(f"counts has {y[bad[0]]:.12g} at row {bad[0]}, but {rule}. {advice}.")
+    is_bad = (y < 0) | (y % 1 != 0) | (y > _LARGEST_COUNT)
+    if is_bad.any():
+        row = is_bad.argmax()
+        raise ValueError(
+            f"counts has {y[row]:.12g} at row {row}, but must hold whole numbers from 0 to "
+            f"{_LARGEST_COUNT:.0e}. For rates, pass the counts, with the log exposure as offset."
+        )
     return y[:, None]
 
 
 def checked_offset(offset: Any, n_rows: int) -> Array:
     """Return one column of log exposures. None is zero, and one number serves for every row."""
-    given = check.real_array("offset", 0.0 if offset is None else offset)
-    value = offset if given.ndim else np.full(n_rows, given)
-    logs = check.vector("offset", value, n_rows, "row of features")
-    if abs(logs[row := np.abs(logs).argmax()]) > _LARGEST_OFFSET:
-        found = f"offset has {logs[row]:g} at row {row}, but must be within ±{_LARGEST_OFFSET}"
-        raise ValueError(f"{found}: it is the log of the exposure.")
+    if offset is None:
+        return np.zeros((n_rows, 1))
+    as_array = check.real_array("offset", offset)
+    if as_array.ndim == 0:
+        offset = np.full(n_rows, as_array)
+    logs = check.vector("offset", offset, n_rows, "row of features")
+    row = np.abs(logs).argmax()
+    if abs(logs[row]) > _LARGEST_OFFSET:
+        raise ValueError(
+            f"offset has {logs[row]:g} at row {row}, but must be within ±{_LARGEST_OFFSET}: "
+            "it is the log of the exposure."
+        )
     return logs[:, None]

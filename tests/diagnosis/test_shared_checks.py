@@ -13,8 +13,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import coldpost as cp
+from coldpost.diagnosis import progress
 from coldpost.features import Standardiser
-from coldpost.linearised import reading
 
 from .. import oracles, well_specified
 from ..environment import require
@@ -293,7 +293,7 @@ def test_a_classifier_past_the_evidences_limit_is_refused_before_any_copy():
 
 
 def test_a_classifiers_progress_has_a_total(r, capsys, monkeypatch):
-    monkeypatch.setattr(reading, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     cp.diagnose_classifier(r.normal(size=(30, 2)), np.arange(30) % 3, prior_variance=1)
     assert re.search(r"Pass 1 of 2.*0/1", capsys.readouterr().err)
 

@@ -117,40 +117,6 @@ def test_counts_are_scored_with_their_offset_beside_the_map_fit_and_your_own():
     assert report.needs_refit and "multiply" not in said(checked).lower()
 
 
-@pytest.mark.parametrize("kind", ["regression", "counts", "labels", "network"])
-@pytest.mark.parametrize("truth", [{"temperature": 30}, {"exact": True}])
-def test_the_code_that_it_prints_gives_the_winner(kind, truth):
-    rng, basis = np.random.default_rng(0), cp.RandomFourierFeatures(60, rng=0)
-    features, offset = basis(rng.uniform(-4, 4, 600)), np.zeros(600)
-    report = {"regression": REGRESSION, "counts": POISSON, "labels": CLASSIFIER}.get(kind)
-    if kind == "counts":
-        drawn = report.predict(features, **truth)
-        y = rng.poisson(np.exp(rng.normal(drawn.log_rate, np.sqrt(drawn.log_rate_variance))))
-        checked = report.validate(features, y, offset=offset)
-    elif kind == "labels":
-        features = features[:150]
-        y = [rng.choice(report.classes, p=p) for p in report.predict_proba(features, **truth)]
-        checked = report.validate(features, y)
-    else:
-        posterior = (
-            REGRESSION.fit.exact if "exact" in truth else REGRESSION.posterior.at_temperature(30)
-        )
-        drawn = posterior.predict(features)
-        y = rng.normal(drawn.mean, np.sqrt(drawn.variance))
-        batches = [(features, drawn.mean, y)]
-        if kind == "network":
-            training = [(TRAIN, np.zeros(60), np.zeros(60))]
-            report = cp.diagnose_network(training, noise_std=0.15, prior_variance=1)
-        checked = report.validate(batches) if kind == "network" else report.validate(features, y)
-    if checked.best == "scaled logits":
-        scale = float(re.search(r"logits by ([\d.]+\d)", said(checked))[1])
-        found = softmax(features @ report.mean.T / scale, axis=1)
-    else:
-        found = eval(re.search(r"Predict with (report.*?\))\.(?: |$)", said(checked))[1])
-    score = -log_loss(y, found) if kind == "labels" else found.mean_log_likelihood(y)
-    assert score == pytest.approx(checked.scores[checked.best], abs=0.02)
-
-
 @pytest.mark.parametrize(
     ("likelihood", "outputs"), [("regression", 1), ("regression", 3), ("classification", 1)]
 )

@@ -11,8 +11,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import coldpost as cp
-from coldpost.linearised import diagnose_classifier, reading
-from coldpost.linearised.probabilities import average
+from coldpost.diagnosis import progress
+from coldpost.linearised import diagnose_classifier
+from coldpost.linearised.probabilities import mean_probabilities
 
 from .oracles import by_refitting, curvatures
 
@@ -80,8 +81,8 @@ def test_two_classes_match_adaptive_quadrature(mean, std):
         epsabs=1e-14,
         points=np.clip((np.array([-30, 0, 30]) - mean) / std, -11, 11),
     )[0]
-    one = average(np.array([[mean]]), np.array([[[std**2]]]))
-    two = average(np.array([[1, 1 + mean]]), np.eye(2)[None] * std**2 / 2 + 0.5)
+    one = mean_probabilities(np.array([[mean]]), np.array([[[std**2]]]))
+    two = mean_probabilities(np.array([[1, 1 + mean]]), np.eye(2)[None] * std**2 / 2 + 0.5)
     assert_allclose([one[0], two[0]], [[1 - expected, expected]] * 2, rtol=1e-6)
 
 
@@ -221,6 +222,6 @@ def test_bad_input_is_named(features, labels, options, message):
 
 
 def test_a_long_search_shows_progress(capsys, monkeypatch):
-    monkeypatch.setattr(reading, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     diagnose_classifier(*problem())
     assert "Choosing prior_variance" in capsys.readouterr().err

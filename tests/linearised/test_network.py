@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, log_softmax, softmax
 
 import coldpost as cp
-from coldpost.linearised import diagnose_network, reading
+from coldpost.diagnosis import progress
+from coldpost.linearised import diagnose_network
 
 from .oracles import by_refitting, tanh_network
 from .problems import GIVEN, given, problem, split
@@ -232,7 +233,7 @@ def test_memory_does_not_grow_with_the_rows():
 def test_only_long_runs_show_progress(capsys, monkeypatch):
     diagnose_network([problem()], **GIVEN)
     assert capsys.readouterr() == ("", "")
-    monkeypatch.setattr(reading, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     diagnose_network([problem()], **GIVEN)
     assert "Pass 2 of 2" in capsys.readouterr().err
     check = "import sys, coldpost.linearised; assert 'tqdm' not in sys.modules"

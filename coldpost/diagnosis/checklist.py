@@ -1,0 +1,166 @@
+"""Which checks run, and in what order. Every kind of report goes through `find_cautions`.
+
+Some faults, such as repeated rows, trip every later check as well. So the fundamental checks run
+first, and the first of them to fail ends the list. They are generators, which is how the later
+ones are skipped.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._inputs import Array
+from . import row_checks
+from .cautions import Caution
+from .leaving_out import CLOSE_ENOUGH, LeftOut, influential_rows
+
+Outcomes = Iterable[Caution | None]  # one for each check, and None where it passed
+_REVERSING_FACTOR = 3.0  # a few rows that move T by this factor can reverse the verdict
+
+
+class WaysOut(NamedTuple):
+    """The words of a caution that depend on which function the user called.
+
+    The defaults are those of `diagnose`.
+    """
+
+    use_exact: str = "use the exact posterior, report.fit.exact"
+    classifier: str = "cp.diagnose_classifier(features, y)"
+    count_model: str = "cp.diagnose_counts(features, y)"
+    better_fit: str = "Drop irrelevant columns, or try other features."
+    new_inputs: str = "label the twins with groups"
+
+
+class RowStatistics(NamedTuple):
+    """What the checks need to know of a fit to n rows, each with C outputs.
+
+    For labels and counts, the residuals and errors are those of the weighted regression that
+    Laplace's approximation makes of them.
+    """
+
+    temperature: float
+    effective_parameters: float
+    epistemic_inflation: float
+    left_out: LeftOut  # the exact and the diagonal predictions
+    y: Array  # (n, C), as are the next four
+    fitted: Array
+    residuals: Array  # with the row in the fit
+    errors: Array  # with the row left out
+    leverages: Array
+    exact_variances: Array  # left out, epistemic, and summed over the outputs: (n,)
+    diagonal_variances: Array  # the same, for the diagonal posterior
+    far_rows: Caution | None  # on outlying inputs, which each caller measures in its own way
+    copy_numbers: Array | None  # shared by the copies of a row; None if there are none
+    copies_are_handled: bool = False  # the caller has left copies out together
+    is_centred: bool = False
+    is_grouped: bool = False
+
+
+class NoiseChecks(NamedTuple):
+    """What a regression adds to the checklist. The functions are slow, so run only if needed."""
+
+    noise_given: bool
+    wrong_noise: Caution | None  # on a σ that was given
+    cure_for_too_few_rows: Callable[[], str]
+    near_copies: Callable[[], Caution | None] = lambda: None
+
+
+def find_cautions(
+    rows: RowStatistics,
+    ways_out: WaysOut,
+    *,
+    fundamental: Outcomes,
+    noise: NoiseChecks | None = None,
+    about_errors: Outcomes = (),
+) -> list[Caution]:
+    """Run every check that applies, and return the cautions in the order to show them.
+
+    The caller adds its own `fundamental` checks. A regression gives `noise`, and has its errors
+    checked here. Labels and counts give their own checks `about_errors` in place of that.
+    """
+    for caution in _fundamental(rows, ways_out, fundamental, noise):
+        if caution is not None:
+            return failures([caution, rows.far_rows])
+    if noise is not None:
+        about_errors = _about_gaussian_errors(rows, ways_out, noise)
+    return failures([*_about_the_temperature(rows, ways_out), *about_errors])
+
+
+def failures(outcomes: Outcomes) -> list[Caution]:
+    """Keep the cautions, and drop the checks that passed."""
+    return [caution for caution in outcomes if caution is not None]
+
+
+def _fundamental(
+    rows: RowStatistics, ways_out: WaysOut, callers_own: Outcomes, noise: NoiseChecks | None
+) -> Outcomes:
+    if noise is not None:
+        yield row_checks.labels_as_target(rows.y.ravel(), ways_out.classifier)
+    yield from callers_own
+    if rows.copy_numbers is not None and not rows.copies_are_handled:
+        yield row_checks.repeated_rows(rows.copy_numbers, rows.leverages, rows.residuals)
+    if noise is not None:
+        yield _too_few_rows(rows, noise)
+        yield noise.near_copies()
+    if rows.is_centred:
+        yield row_checks.centred_rows(rows.leverages)
+
+
+def _too_few_rows(rows: RowStatistics, noise: NoiseChecks) -> Caution | None:
+    if noise.noise_given:
+        return None
+    n_distinct, n_outputs = rows.y.shape
+    if rows.copy_numbers is not None:
+        n_distinct = int(rows.copy_numbers.max()) + 1
+    n_targets = n_distinct * n_outputs
+    return row_checks.too_few_rows(
+        rows.effective_parameters, n_targets, noise.cure_for_too_few_rows
+    )
+
+
+def _about_the_temperature(rows: RowStatistics, ways_out: WaysOut) -> Outcomes:
+    exact, diagonal = rows.left_out
+    tempered = diagonal.at_temperature(rows.temperature)
+    uneven = row_checks.no_one_temperature(exact.variance, tempered.variance, ways_out.use_exact)
+    yield uneven
+    yield rows.far_rows
+    if uneven is None and rows.far_rows is None:  # either would explain why a few rows decide T
+        yield _decisive_rows(rows)
+    # Indicator columns repeat their inputs by design. They inflate nothing, so they are let off.
+    if not rows.is_grouped and rows.epistemic_inflation > CLOSE_ENOUGH:
+        yield row_checks.repeated_inputs(
+            rows.fitted[:, 0], rows.effective_parameters, ways_out.new_inputs
+        )
+
+
+def _decisive_rows(rows: RowStatistics) -> Caution | None:
+    influence = influential_rows(rows.exact_variances, rows.diagonal_variances)
+    shift = rows.temperature / influence.temperature_of_rest
+    if 1 / _REVERSING_FACTOR < shift < _REVERSING_FACTOR:
+        return None
+    return row_checks.decisive_rows(influence.rows, influence.temperature_of_rest)
+
+
+def _about_gaussian_errors(rows: RowStatistics, ways_out: WaysOut, noise: NoiseChecks) -> Outcomes:
+    yield _misfit(rows, ways_out, noise)
+    # A wrong noise level is the likelier cause of poor coverage, so it is named in its place.
+    coverage = rows.left_out.exact.coverage(rows.y.ravel())
+    yield noise.wrong_noise or row_checks.poor_coverage(coverage, rows.y.size)
+
+
+def _misfit(rows: RowStatistics, ways_out: WaysOut, noise: NoiseChecks) -> Caution | None:
+    """Return the first way in which the errors do not suit the model. Each can cause the next."""
+    y = rows.y
+    deviations = rows.errors / np.sqrt(rows.left_out.exact.variance).reshape(y.shape)
+    # A network's own errors can be worse than those of the regression that it linearises to.
+    worse_errors = max(rows.errors, y - rows.fitted, key=lambda errors: float(np.sum(errors**2)))
+
+    caution = row_checks.outlying_targets(np.sqrt(np.mean(deviations**2, axis=1)))
+    if caution is None:
+        caution = row_checks.explains_nothing(y, worse_errors, ways_out.better_fit)
+    if caution is not None or noise.wrong_noise is not None:
+        return caution
+    return row_checks.uneven_outputs(deviations) or row_checks.uneven_errors(
+        y, rows.fitted, y - rows.errors, deviations, ways_out.count_model
+    )

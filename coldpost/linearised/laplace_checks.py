@@ -1,0 +1,211 @@
+"""Put a linearised model to the shared checklist, with the checks that all such models add."""
+
+import numpy as np
+from scipy.special import ndtri, softmax
+
+from .._inputs import Array, is_centred
+from ..diagnosis import checklist, own_fit, row_checks
+from ..diagnosis.cautions import Caution, Kind
+from ..diagnosis.checklist import NoiseChecks, Outcomes, RowStatistics, WaysOut, failures
+from ..diagnosis.row_checks import CHANCE, NOTICEABLE_FACTOR, TINY
+from .analysis import Analysis
+from .likelihoods import Discrete, class_logits
+from .results.linearised_report import left_out_predictions
+
+_VISIBLE_ROUNDING = 1e-3  # a relative error that would show in the report
+_SOFTENING = 4.0  # what to divide overconfident outputs by
+_LEAST_ROOT = 1e-4  # dividing by the root of a smaller curvature would amplify rounding error
+_WAYS_OUT = WaysOut(
+    use_exact="use the full posterior, by predicting with exact=True",
+    classifier='likelihood="classification", with logits',
+    count_model="cp.diagnose_counts, on the last layer's features",
+    better_fit="Check that y lines up with the rows, and try other features or another model.",
+    new_inputs="give some to validate",
+)
+
+
+def find_cautions(
+    analysis: Analysis, *, fundamental: Outcomes = (), about_errors: Outcomes = ()
+) -> list[Caution]:
+    """Run the checklist. Labels and counts pass their own checks, as `checklist` describes."""
+    rows = _row_statistics(analysis)
+    if analysis.noise_std is None:
+        shared = checklist.find_cautions(
+            rows, _WAYS_OUT, fundamental=fundamental, about_errors=about_errors
+        )
+    else:
+        shared = checklist.find_cautions(
+            rows, _WAYS_OUT, fundamental=[_missing_constant(analysis)], noise=_noise(analysis)
+        )
+    return failures([_few_digits(analysis), *shared, _unfinished_variances(analysis)])
+
+
+def _row_statistics(analysis: Analysis) -> RowStatistics:
+    first = analysis.first
+    examples = first.examples
+    full = analysis.second.full
+    variances = analysis.left_out_variances
+    if analysis.noise_std is None:
+        distances = analysis.second.sizes
+        centred = False  # the weights on the rows undo any centring
+    else:
+        distances = np.sqrt(full.variances.sum(axis=1))
+        centred = is_centred(first.column_means, analysis.spectrum.column_squares / examples.y.size)
+    return RowStatistics(
+        temperature=analysis.temperature,
+        effective_parameters=analysis.effective_parameters,
+        epistemic_inflation=analysis.epistemic_inflation,
+        left_out=left_out_predictions(examples.y, full.errors, variances, analysis.noise_std),
+        y=examples.y,
+        fitted=examples.outputs,
+        residuals=full.residuals,
+        errors=full.errors,
+        leverages=full.variances / (1 + full.variances),
+        exact_variances=variances[0].sum(axis=1),
+        diagonal_variances=variances[1].sum(axis=1),
+        far_rows=row_checks.outlying_inputs(distances),
+        copy_numbers=first.copy_numbers,
+        is_centred=centred,
+    )
+
+
+def _few_digits(analysis: Analysis) -> Caution | None:
+    if analysis.spectrum.rounding(analysis.hyperparameters.sketch_ridge) <= _VISIBLE_ROUNDING:
+        return None
+    return Caution(
+        Kind.FEW_DIGITS,
+        "The rows are so large beside the prior, and so near singular, that T may keep few "
+        "digits. Bring the inputs to a common scale, or pass a lower prior_variance.",
+    )
+
+
+def _unfinished_variances(analysis: Analysis) -> Caution | None:
+    if analysis.variance_ratios is None:
+        return None
+    return own_fit.unfinished_variances(analysis.variance_ratios, analysis.temperature)
+
+
+# Regression networks
+
+
+def _missing_constant(analysis: Analysis) -> Caution | None:
+    y = analysis.first.examples.y
+    if analysis.evidence is None or y.shape[1] > 1:
+        return None
+    return row_checks.missing_constant(
+        analysis.spectrum,
+        analysis.hyperparameters.sketch_ridge,
+        analysis.first.column_means,
+        y,
+        analysis.second.full.residuals,
+    )
+
+
+def _noise(analysis: Analysis) -> NoiseChecks:
+    wrong_noise = None
+    if analysis.noise_given:
+        given = analysis.hyperparameters.noise_variance**0.5
+        wrong_noise = own_fit.wrong_noise(given, _preferred_noise(analysis))
+    cure = "The network may have memorised y. Pass noise_std, or train with more weight decay."
+    return NoiseChecks(analysis.noise_given, wrong_noise, cure_for_too_few_rows=lambda: cure)
+
+
+def _preferred_noise(analysis: Analysis) -> own_fit.PreferredNoise:
+    """Measure σ by the evidence if the targets z are known, else by the network's residuals."""
+    given = analysis.hyperparameters
+    evidence = analysis.evidence
+    residuals = analysis.first.examples.residuals
+
+    # With the evidence at hand, the residuals give only a floor, so they need no correction for γ.
+    spare_rows = residuals.size - (given.effective_parameters if evidence is None else 0)
+    noise_variance = float(np.sum(residuals**2)) / max(spare_rows, 1e-100)
+    ratio = max(noise_variance / given.noise_variance, TINY)
+    gain = spare_rows * (ratio - 1 - np.log(ratio)) / 2
+    if evidence is not None:
+        best = evidence.maximise(None, given.prior_variance)
+        noise_variance = best.noise_variance
+        # No σ below the network's training error will do, whatever the evidence says.
+        gain_from_floor = gain if ratio > 1 else 0.0
+        gain = max(gain_from_floor, evidence.log_evidence(best) - evidence.log_evidence(given))
+
+    ridge = noise_variance / given.prior_variance or TINY
+    diagonal = analysis.first.column_squares.totals * analysis.first.sketch.factors**2
+    return own_fit.PreferredNoise(
+        noise_std=noise_variance**0.5 or None,
+        gain=gain,
+        refit_temperature=own_fit.refit_temperature(analysis.spectrum, diagonal, ridge),
+    )
+
+
+# Labels and counts
+
+
+def left_out_outputs(analysis: Analysis) -> Array:
+    """Return each example's logits or log rate, after one Newton step away from that example."""
+    examples = analysis.first.examples
+    growth = analysis.second.full.errors - examples.residuals
+    return np.asarray(examples.outputs - growth / np.maximum(examples.roots, _LEAST_ROOT))
+
+
+def explains_nothing(
+    likelihood: Discrete, y: Array, outputs: Array, offset: Array
+) -> Caution | None:
+    """Check that left-out `outputs` have a lower loss than a model with no features."""
+    loss = likelihood.loss(y, outputs)
+    baseline_loss = likelihood.baseline_loss(y, offset)
+    share = 1 - loss / (baseline_loss or loss or 1)
+    # An overconfident model has a high loss even if it explains much, so try it softened too.
+    least_loss = min(loss, likelihood.loss(y, outputs / _SOFTENING))
+    if row_checks.beats_rival(share, nats=baseline_loss - least_loss):
+        return None
+    return Caution(
+        Kind.EXPLAINS_NOTHING,
+        "The fit explains almost nothing: on left-out rows it does not clearly beat "
+        f"{likelihood.baseline} (a loss of about {loss / len(y):.3g}, against "
+        f"{baseline_loss / len(y):.3g}). {_WAYS_OUT.better_fit}",
+    )
+
+
+def overdispersed(analysis: Analysis) -> Caution | None:
+    """Check that counts vary no more than a Poisson model allows.
+
+    Under the model, each left-out Pearson term has mean 1 and variance about 2 + 1/rate.
+    """
+    rates = analysis.first.examples.roots**2
+    full = analysis.second.full
+    pearson_terms = full.errors**2 / (1 + full.variances)
+    weights = rates / (1 + rates)  # so that rows with tiny rates do not drown the others
+    excess = np.sum(weights * (pearson_terms - 1))
+    standard_error = np.sqrt(np.sum(weights**2 * (2 + 1 / rates)))
+    dispersion = 1 + excess / weights.sum()
+    if dispersion < NOTICEABLE_FACTOR**2 or excess < -ndtri(CHANCE) * standard_error:
+        return None
+    return Caution(
+        Kind.OVERDISPERSED,
+        f"The counts are overdispersed: left out, they vary {dispersion:.2g} times as much as a "
+        "Poisson model allows, and no temperature widens that part. Check for a missing feature "
+        "or offset, or use a negative binomial model.",
+    )
+
+
+def collapsed_confidence(analysis: Analysis) -> Caution | None:
+    """Check how far the advised T lowers a classifier's confidence on its own training rows."""
+    examples = analysis.first.examples
+    logits = examples.outputs
+    if logits.shape[1] > 1:  # the variances are those of the logits less their weighted mean
+        logits = logits - np.sum(softmax(logits, axis=1) * logits, axis=1, keepdims=True)
+    variances = analysis.temperature * analysis.second.diagonal_variances / examples.roots**2
+    plain = _mean_confidence(logits)
+    tempered = _mean_confidence(logits / np.sqrt(1 + np.pi / 8 * variances))  # probit approximation
+    if plain < NOTICEABLE_FACTOR * tempered:
+        return None
+    return Caution(
+        Kind.COLLAPSED_CONFIDENCE,
+        f"This T collapses the confidence on the training rows, from {plain:.0%} to about "
+        f"{tempered:.0%} for the top class. That helps a model that memorised noise and harms one "
+        "that learned, and only held-out rows can tell which: give them to validate.",
+    )
+
+
+def _mean_confidence(logits: Array) -> float:
+    return float(softmax(class_logits(logits), axis=1).max(axis=1).mean())

@@ -1,0 +1,204 @@
+"""`tune_noise`, each candidate's coverage, and predicting from the result."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize, stats
+from scipy.special import softmax
+from sklearn.metrics import log_loss
+
+import coldpost as cp
+
+from .. import oracles
+from ..released.record import stored
+from ..reports import said
+
+RNG = np.random.default_rng(0)
+X = RNG.uniform(-2, 2, 260)
+FEATURES = cp.RandomFourierFeatures(30, rng=0)(X)
+TRAIN, NEW = FEATURES[:60], FEATURES[60:]
+Y = RNG.normal(np.sin(X), 0.15)
+OFFSET = RNG.uniform(0, 1, 260)
+COUNTS = RNG.poisson(np.exp(1 + np.sin(2 * X) + OFFSET))
+CROSS_FITTED = {"best T", "constant band", "scaled logits", "tuned full posterior"}
+
+
+def regression(noise_std=0.15):
+    return cp.diagnose(TRAIN, Y[:60], noise_std=noise_std, prior_variance=1)
+
+
+def several_outputs(rng, n_rows, noise_stds):
+    """A batch from a linear network with one output for each noise level."""
+    jacobian = rng.normal(size=(n_rows, len(noise_stds), 5))
+    outputs = jacobian.sum(axis=2)
+    return jacobian, outputs, rng.normal(outputs, noise_stds)
+
+
+def test_a_regression_report_predicts_as_the_dense_formulas_do():
+    report = regression()
+    dense = oracles.dense(TRAIN, Y[:60], 0.15, 1)
+    diagonal = oracles.along(dense.mean_field, NEW)
+    exact = oracles.along(dense.exact, NEW)
+    for options, variances in [
+        ({}, report.temperature * diagonal),
+        ({"temperature": 2}, 2 * diagonal),
+        ({"temperature": 0}, 0),
+        ({"exact": True}, exact),
+        ({"exact": True, "temperature": 0.5}, exact / 2),
+    ]:
+        prediction = report.predict(NEW, **options)
+        assert_allclose(prediction.mean, NEW @ dense.mean)
+        assert_allclose(prediction.variance, variances + 0.15**2)
+    assert_allclose(report.mean, dense.mean)
+    assert_allclose(report.variances, report.temperature * np.diag(dense.mean_field))
+    assert (report.noise_std, report.prior_variance) == (0.15, 1)
+
+
+def test_every_candidate_of_a_regression_predicts_what_it_was_scored_on():
+    checked = regression().validate(NEW, Y[60:], tune_noise=True)
+    assert list(checked.coverage) == list(checked.scores)
+    for name, score in checked.scores.items():
+        prediction = checked.predict(NEW, candidate=name)
+        assert isinstance(prediction.noise_std, float)
+        if name in CROSS_FITTED:  # so it does a little better on the rows that tuned it
+            assert score < prediction.mean_log_likelihood(Y[60:]) < score + 0.03
+            assert prediction.coverage(Y[60:]) == pytest.approx(checked.coverage[name], abs=0.02)
+        else:
+            assert prediction.mean_log_likelihood(Y[60:]) == pytest.approx(score)
+            assert prediction.coverage(Y[60:]) == checked.coverage[name]
+    winner = checked.predict(NEW, candidate=checked.best)
+    assert_allclose(checked.predict(NEW).variance, winner.variance)
+
+
+def test_every_candidate_for_counts_predicts_what_it_was_scored_on():
+    own = {"mean": np.full(30, 0.1), "variances": np.full(30, 0.05), "prior_variance": 2}
+    report = cp.diagnose_counts(TRAIN, COUNTS[:60], offset=OFFSET[:60], **own)
+    checked = report.validate(NEW, COUNTS[60:], offset=OFFSET[60:])
+    assert "your fit" in checked.scores
+    for name, score in checked.scores.items():
+        prediction = checked.predict(NEW, offset=OFFSET[60:], candidate=name)
+        slack = 0.02 if name in CROSS_FITTED else 1e-9
+        assert prediction.mean_log_likelihood(COUNTS[60:]) == pytest.approx(score, abs=slack)
+        assert prediction.coverage(COUNTS[60:]) == pytest.approx(checked.coverage[name], abs=slack)
+
+
+@pytest.mark.parametrize("edges", [[0], [-0.7, 0.7]], ids=["two classes", "three classes"])
+@pytest.mark.parametrize("as_network", [False, True])
+def test_every_candidate_for_labels_predicts_what_it_was_scored_on(edges, as_network):
+    labels = np.digitize(np.random.default_rng(1).normal(X, 0.7), edges)
+    mode = cp.diagnose_classifier(TRAIN, labels[:60], prior_variance=9).mean
+    logits = FEATURES @ np.atleast_2d(mode).T
+    if as_network:
+        jacobian = np.kron(np.eye(logits.shape[1]), FEATURES[:, None])
+        training = jacobian[:60], logits[:60], labels[:60]
+        report = cp.diagnose_network([training], "classification", prior_variance=9)
+        new = jacobian[60:], logits[60:]
+        checked = report.validate([(*new, labels[60:])])
+    else:
+        report = cp.diagnose_classifier(TRAIN, labels[:60], prior_variance=9, mean=1.3 * mode)
+        new = (NEW,)
+        checked = report.validate(NEW, labels[60:])
+
+    assert checked.coverage is None
+    for name, score in checked.scores.items():
+        probabilities = checked.predict_proba(*new, candidate=name)
+        slack = 0.03 if name in CROSS_FITTED else 1e-9
+        assert -log_loss(labels[60:], probabilities) == pytest.approx(score, abs=slack)
+    every_logit = logits[60:] if len(edges) > 1 else np.c_[np.zeros(200), logits[60:]]
+    scaled = softmax(every_logit / checked.logit_scale, axis=1)
+    assert_allclose(checked.predict_proba(*new, candidate="scaled logits"), scaled)
+    with pytest.raises(ValueError, match="Call its predict_proba"):
+        checked.predict(*new)
+
+
+@pytest.mark.parametrize("units", [1e-9, 1, 1e9])
+def test_the_tuned_temperature_and_noise_maximise_the_likelihood_in_any_units(units):
+    rng = np.random.default_rng(0)
+    far = cp.RandomFourierFeatures(30, rng=0)(rng.uniform(-4, 4, 400))
+    exact = regression().predict(far, exact=True)
+    errors = rng.normal(0, np.sqrt(3 * exact.epistemic_variance + 0.3**2))
+
+    def loss(logs):
+        variances = np.exp(logs[0]) * exact.epistemic_variance + np.exp(2 * logs[1])
+        return -stats.norm.logpdf(errors, 0, np.sqrt(variances)).sum()
+
+    best = np.exp(optimize.minimize(loss, [0, 0], method="Nelder-Mead", tol=1e-8).x)
+    report = cp.diagnose(TRAIN, units * Y[:60], noise_std=0.15 * units, prior_variance=units**2)
+    checked = report.validate(far, units * (exact.mean + errors), tune_noise=True)
+    prediction = checked.predict(far)
+    assert checked.best == "tuned full posterior"
+    assert_allclose([prediction.temperature, prediction.noise_std / units], best, rtol=1e-4)
+
+
+def test_each_output_gets_its_own_noise_and_its_own_coverage():
+    rng = np.random.default_rng(0)
+    noise_stds = [0.1, 0.2, 1.0]
+    report = cp.diagnose_network([several_outputs(rng, 100, noise_stds)], mean=np.ones(5))
+    held_out = [several_outputs(rng, 400, noise_stds)]
+    jacobian, outputs, y = several_outputs(rng, 4000, noise_stds)
+
+    plain = report.validate(held_out)
+    assert "of output 2's targets. Validate with tune_noise=True" in said(plain)
+    assert isinstance(plain.predict(jacobian, outputs).noise_std, float)
+
+    checked = report.validate(held_out, tune_noise=True)
+    assert "tune_noise" not in said(checked)
+    assert_allclose(checked.constant_band, noise_stds, rtol=0.1)
+    for name in ("constant band", "tuned full posterior"):
+        prediction = checked.predict([(jacobian, outputs)], candidate=name)
+        assert prediction.noise_std.shape == prediction.mean.shape
+        lower, upper = (end.reshape(y.shape) for end in prediction.interval())
+        assert_allclose(np.mean((lower <= y) & (y <= upper), axis=0), 0.95, atol=0.02)
+
+
+def test_the_tuned_posterior_is_not_scored_on_the_rows_that_tuned_it():
+    report = regression()
+    truth = report.predict(NEW[:20], exact=True)
+    gains = []
+    for seed in range(30):
+        y = np.random.default_rng(seed).normal(truth.mean, np.sqrt(truth.variance))
+        scores = report.validate(NEW[:20], y, tune_noise=True).scores
+        gains.append(scores["tuned full posterior"] - scores["full posterior"])
+    assert np.mean(gains) < 0  # on its own rows, it would beat the truth every time
+
+
+def test_without_tune_noise_there_are_only_the_six_released_candidates():
+    checked = regression().validate(NEW, Y[60:])
+    shared = {"T = 1", "advised T", "best T", "full posterior"}
+    assert set(checked.scores) == shared | {"noise alone", "constant band"}
+    assert "tune_noise" not in said(checked)
+    assert all(f"{share:.1%}" in said(checked) for share in checked.coverage.values())
+
+
+def test_a_pickled_validation_predicts():
+    checked = regression(0.05).validate(NEW, Y[60:], tune_noise=True)
+    opened = pickle.loads(pickle.dumps(checked))
+    assert_allclose(opened.predict(NEW).variance, checked.predict(NEW).variance)
+
+
+def test_a_validation_from_release_3_asks_to_be_made_again():
+    old = [each for each in stored("e2fbabc").values() if type(each).__name__ == "Validation"]
+    assert old
+    for checked in old:
+        assert checked.coverage is None
+        apply = checked.predict if checked.logit_scale is None else checked.predict_proba
+        with pytest.raises(ValueError, match="validate again"):
+            apply(NEW)
+
+
+def test_bad_arguments_are_named():
+    checked = regression().validate(NEW, Y[60:])
+    with pytest.raises(ValueError, match="candidate is 'tuned full posterior', but must be one"):
+        checked.predict(NEW, candidate="tuned full posterior")
+    with pytest.raises(ValueError, match="Call its predict"):
+        checked.predict_proba(NEW)
+    with pytest.raises(TypeError, match="offset"):
+        checked.predict(NEW, offset=0)
+    with pytest.raises(TypeError, match="tune_noise must be True or False"):
+        regression().validate(NEW, Y[60:], tune_noise="no")
+    batch = [[1.0], [-1.0]], [1.0, -1.0], [1, 0]
+    classifier = cp.diagnose_network([batch], "classification", prior_variance=1)
+    with pytest.raises(ValueError, match="tune_noise is for regression"):
+        classifier.validate([batch] * 5, tune_noise=True)
