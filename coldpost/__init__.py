@@ -14,7 +14,7 @@ The rest is optional, and loads on first use:
     plots, tables, explore   the book's figures and tables
     diagnosis/               reports, with their checks and their validation on held-out rows
     linearised/              reports on classifiers, counts and networks
-    estimator, pytorch       fronts for scikit-learn and PyTorch
+    estimator, pytorch       interfaces to scikit-learn and PyTorch
     study/                   the source paper's study, on any folder of CSV files
 
 `_inputs/` checks and converts arguments, and `_numerics/` holds the linear algebra.
@@ -22,7 +22,6 @@ The rest is optional, and loads on first use:
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from .features import RadialBasis, RandomFourierFeatures
@@ -30,37 +29,97 @@ from .fitting import Fit, fit, search_lengthscale
 from .posterior import Posterior, Prediction
 from .sweeps import Sweep, optimal_temperature, sweep_temperature
 
-if TYPE_CHECKING:
-    from .comparison import DIVERGENCES, Comparison, compare
-    from .diagnosis import Diagnosis, diagnose
-    from .linearised.linear import diagnose_classifier, diagnose_counts
-    from .linearised.network import diagnose_network
-    from .linearised.results import ClassifierDiagnosis, CountDiagnosis, NetworkDiagnosis
-
 __version__ = "0.3.0"
-__all__ = [
-    "RadialBasis", "RandomFourierFeatures", "Fit", "fit", "search_lengthscale",
-    "Posterior", "Prediction", "Sweep", "optimal_temperature", "sweep_temperature",
-    # These load on first use.
-    "DIVERGENCES", "Comparison", "compare", "Diagnosis", "diagnose",
-    "ClassifierDiagnosis", "CountDiagnosis", "NetworkDiagnosis",
-    "diagnose_classifier", "diagnose_counts", "diagnose_network",
-]  # fmt: skip
 
-_LENDERS = "comparison", "diagnosis", "linearised"  # of the names that load on first use
+__all__ = [
+    # The helper
+    "RadialBasis",
+    "RandomFourierFeatures",
+    "Fit",
+    "fit",
+    "search_lengthscale",
+    "Posterior",
+    "Prediction",
+    "Sweep",
+    "optimal_temperature",
+    "sweep_temperature",
+    # Loaded on first use
+    "DIVERGENCES",
+    "Comparison",
+    "compare",
+    "Diagnosis",
+    "diagnose",
+    "ClassifierDiagnosis",
+    "CountDiagnosis",
+    "NetworkDiagnosis",
+    "diagnose_classifier",
+    "diagnose_counts",
+    "diagnose_network",
+]
+
+# Each name that loads on first use, and the module that holds it.
+_LAZY_NAMES = {
+    "DIVERGENCES": "comparison",
+    "Comparison": "comparison",
+    "compare": "comparison",
+    "Diagnosis": "diagnosis",
+    "diagnose": "diagnosis",
+    "ClassifierDiagnosis": "linearised",
+    "CountDiagnosis": "linearised",
+    "NetworkDiagnosis": "linearised",
+    "diagnose_classifier": "linearised",
+    "diagnose_counts": "linearised",
+    "diagnose_network": "linearised",
+}
+
+# The modules that need no import of their own, as in `cp.plots.band`.
+_LAZY_MODULES = (
+    "comparison",
+    "diagnosis",
+    "estimator",
+    "experiments",
+    "explore",
+    "linearised",
+    "plots",
+    "pytorch",
+    "study",
+    "tables",
+)
 
 # Stored pickles name these modules by their former paths, such as coldpost._spectrum.
-for _name in "covariance", "divergences", "evidence", "spectrum":
+for _name in ("covariance", "divergences", "evidence", "spectrum"):
     sys.modules[f"{__name__}._{_name}"] = import_module(f"._numerics.{_name}", __name__)
 
-
-def __getattr__(name: str) -> Any:
-    if name in __all__:
-        lenders = (import_module(f".{module}", __name__) for module in _LENDERS)
-        return next(getattr(lender, name) for lender in lenders if hasattr(lender, name))
-    if name.isidentifier() and name[0] != "_" and find_spec(f"{__name__}.{name}"):
-        return import_module(f".{name}", __name__)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+if TYPE_CHECKING:
+    from . import comparison as comparison
+    from . import diagnosis as diagnosis
+    from . import estimator as estimator
+    from . import experiments as experiments
+    from . import explore as explore
+    from . import linearised as linearised
+    from . import plots as plots
+    from . import pytorch as pytorch
+    from . import study as study
+    from . import tables as tables
+    from .comparison import DIVERGENCES, Comparison, compare
+    from .diagnosis import Diagnosis, diagnose
+    from .linearised import (
+        ClassifierDiagnosis,
+        CountDiagnosis,
+        NetworkDiagnosis,
+        diagnose_classifier,
+        diagnose_counts,
+        diagnose_network,
+    )
+else:
+    # A type checker that saw this function would accept any name, even a misspelt one.
+    def __getattr__(name: str) -> Any:
+        if name in _LAZY_NAMES:
+            module = import_module(f".{_LAZY_NAMES[name]}", __name__)
+            return getattr(module, name)
+        if name in _LAZY_MODULES:
+            return import_module(f".{name}", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

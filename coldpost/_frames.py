@@ -20,17 +20,22 @@ THEMED = {
     "#ffffff": "var(--ground)",
     "#f2f2f2": "var(--shade)",
 }
+_INVISIBLE_TAGS = ("style", "metadata")
+_COORDINATES = ("d", "x", "y")  # the attributes that hold positions; "d" is a path
+_DECIMALS = 2  # of a point, which is finer than any screen
 
 
 def copy_layout(model: Figure, figure: Figure) -> Figure:
     """Put the axes where the model has them, which is quick and keeps them from jumping."""
-    if len(figure.axes) == len(model.axes) and not figure.subfigs:
-        figure.set_layout_engine("none")
-        for ax, placed in zip(figure.axes, model.axes, strict=True):
-            ax.set_position(placed.get_position(original=True))
-        for text, written in zip(figure.texts, model.texts, strict=False):
-            if text.get_in_layout() and written.get_position() != text.get_position():
-                text.set_y(written.get_position()[1])
+    if len(figure.axes) != len(model.axes) or figure.subfigs:
+        return figure
+    figure.set_layout_engine("none")
+    for ax, model_ax in zip(figure.axes, model.axes, strict=True):
+        ax.set_position(model_ax.get_position(original=True))
+    for text, model_text in zip(figure.texts, model.texts, strict=False):
+        if text.get_in_layout() and model_text.get_position() != text.get_position():
+            _, height = model_text.get_position()
+            text.set_y(height)
     return figure
 
 
@@ -42,11 +47,19 @@ def pack(figures: Iterable[Figure]) -> dict[str, object]:
     parts: dict[str, int] = {}
 
     def store(element: ElementTree.Element) -> int:
-        tag = element.tag.rpartition("}")[2]
-        shown = (child for child in element if not child.tag.endswith(("}style", "}metadata")))
-        children = "".join(f"{{{store(child)}}}" for child in shown)
-        markup = f"<{tag}{_attributes(element, tag)}"
-        markup += f">{children}</{tag}>" if children else "/>"
+        """Store the element and all that it holds, and return its number."""
+        tag = _without_namespace(element.tag)
+        children = [
+            store(child)
+            for child in element
+            if _without_namespace(child.tag) not in _INVISIBLE_TAGS
+        ]
+        attributes = _attributes(element, tag)
+        if children:
+            references = "".join("{" + str(child) + "}" for child in children)
+            markup = f"<{tag}{attributes}>{references}</{tag}>"
+        else:
+            markup = f"<{tag}{attributes}/>"
         return parts.setdefault(markup, len(parts))
 
     frames = [store(_svg(figure)) for figure in figures]
@@ -61,18 +74,33 @@ def _svg(figure: Figure) -> ElementTree.Element:
     return ElementTree.fromstring(text.getvalue())
 
 
+def _without_namespace(name: str) -> str:
+    """Turn ElementTree's "{namespace}name" into "name"."""
+    return name.split("}")[-1]
+
+
 def _attributes(element: ElementTree.Element, tag: str) -> str:
+    """Write an element's attributes briefly, and with the theme's colours."""
     written = []
-    for qualified, value in element.items():
-        name = qualified.rpartition("}")[2]
+    for qualified_name, value in element.items():
+        name = _without_namespace(qualified_name)
         if name == "id" and tag == "g":
             # matplotlib numbers its groups, which would make equal ones differ.
-            name, value = "class", re.sub(r"_\d+$", "", value).replace(".", "-")
+            name = "class"
+            value = re.sub(r"_\d+$", "", value).replace(".", "-")
         elif name == "style":
-            value = re.sub(r"#[0-9a-f]{6}", lambda found: THEMED.get(found[0], found[0]), value)
-        elif name in ("d", "x", "y"):
-            value = re.sub(r"-?\d+\.\d+", lambda found: f"{round(float(found[0]), 2):g}", value)
-        if name == "d":
+            value = re.sub(r"#[0-9a-f]{6}", _themed, value)
+        elif name in _COORDINATES:
+            value = re.sub(r"-?\d+\.\d+", _rounded, value)
+        if name == "d":  # a path needs no spaces around its commands
             value = re.sub(r"\s*([MLQCz])\s*", r"\1", value)
         written.append(f" {name}='{escape(value)}'")
     return "".join(written)
+
+
+def _themed(colour: re.Match[str]) -> str:
+    return THEMED.get(colour[0], colour[0])
+
+
+def _rounded(number: re.Match[str]) -> str:
+    return f"{round(float(number[0]), _DECIMALS):g}"

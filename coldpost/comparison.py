@@ -14,11 +14,15 @@ from .posterior import Posterior
 from .sweeps import IMMOVABLE, NEGLIGIBLE, Sweep, cheapest
 
 DIVERGENCES = ("forward_kl", "reverse_kl", "hellinger", "wasserstein", "variance_gap")
+# Divergences are computed in units of the noise. This power of σ restores those that have units.
 _POWER_OF_NOISE = {"wasserstein": 2, "variance_gap": 4}
 # A joint divergence's rounding error: T = 0 wins a tie within it.
 _TIED = 1e-13
 # The Wasserstein distance is a difference of large traces, which locates T no better than this.
 _COARSE = 1e-5
+# It is also costly, but convex in T, so a sparse scan brackets its minimum.
+_DECADES_PER_POINT = 3
+_POLISHING_CALLS = 40
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,9 +50,11 @@ class Comparison(Immutable):
         return isinstance(self._pair, Joint)
 
     def _cost(self, divergence: str) -> Callable[[float], float]:
+        """Return the divergence as a function of T, in units of the noise."""
         if divergence not in DIVERGENCES:
-            found = f"divergence is {quoted(divergence)}"
-            raise ValueError(f"{found}, but must be one of {DIVERGENCES}.")
+            raise ValueError(
+                f"divergence is {quoted(divergence)}, but must be one of {DIVERGENCES}."
+            )
         cost: Callable[[float], float] = getattr(self._pair, divergence)
         return cost
 
@@ -78,11 +84,12 @@ class Comparison(Immutable):
         cost = self._cost(divergence)
         grid = check.positive_vector("temperatures", temperatures, or_zero=True)
         if self.joint and divergence == "wasserstein":  # each T is an eigenvalue problem
-            costs = np.array([cost(t) for t in grid])
+            costs = np.array([cost(temperature) for temperature in grid])
         else:
             costs = over_grid(cost, grid, len(self._pair.variances))
-        values = np.maximum(costs, 0) * self._noise_std ** _POWER_OF_NOISE.get(divergence, 0)
-        if self.joint and divergence == "hellinger":
+        units = self._noise_std ** _POWER_OF_NOISE.get(divergence, 0)
+        values = np.maximum(costs, 0) * units
+        if self.joint and divergence == "hellinger":  # its cost is −log(1 − H²)
             values = -np.expm1(-values)
         return Sweep(divergence, grid, frozen(values), cheapest(grid, costs))
 
@@ -134,21 +141,34 @@ class Comparison(Immutable):
         0.72
         """
         cost = self._cost(divergence)
-        reference, variances = self._pair.reference, self._pair.variances
-        moved = variances > IMMOVABLE
-        if not moved.any():
+        if not np.any(self._pair.variances > IMMOVABLE):
             return 1.0
-        if not reference.any():
+        if not self._pair.reference.any():
             return 0.0
-        if not self.joint:  # each row's term is least where its two variances match
-            matches = reference[moved] / variances[moved]
-            low = max(matches.min(), NEGLIGIBLE * min(matches.max(), 1 / variances.max()))
-            return minimise(cost, float(low), float(matches.max()), width=len(variances))
-        typical = float(reference.sum() / variances.sum())
-        low, high = NEGLIGIBLE * min(typical, 1 / float(variances.max())), typical / NEGLIGIBLE
-        if divergence == "wasserstein":  # costly but convex in T, so a coarse scan brackets it
-            points = 1 + math.ceil(math.log10(high / low) / 3)
-            best = minimise(cost, low, high, points=points, tolerance=_COARSE, budget=points + 40)
+        if self.joint:
+            return self._joint_optimum(divergence, cost)
+        return self._marginal_optimum(cost)
+
+    def _marginal_optimum(self, cost: Callable[[float], float]) -> float:
+        """Search between the rows' own optima, each where that row's two variances match."""
+        variances = self._pair.variances
+        movable = variances > IMMOVABLE
+        row_optima = self._pair.reference[movable] / variances[movable]
+        high = float(row_optima.max())
+        negligible = NEGLIGIBLE * min(high, 1 / float(variances.max()))
+        low = max(float(row_optima.min()), negligible)
+        return minimise(cost, low, high, width=len(variances))
+
+    def _joint_optimum(self, divergence: str, cost: Callable[[float], float]) -> float:
+        """Search widely around the T at which the two total variances match."""
+        variances = self._pair.variances
+        matching = float(self._pair.reference.sum() / variances.sum())
+        low = NEGLIGIBLE * min(matching, 1 / float(variances.max()))
+        high = matching / NEGLIGIBLE
+        if divergence == "wasserstein":
+            points = 1 + math.ceil(math.log10(high / low) / _DECADES_PER_POINT)
+            budget = points + _POLISHING_CALLS
+            best = minimise(cost, low, high, points=points, tolerance=_COARSE, budget=budget)
         else:
             best = minimise(cost, low, high, slack=_TIED)
         return 0.0 if best == low else best
@@ -156,14 +176,6 @@ class Comparison(Immutable):
     def __repr__(self) -> str:
         untempered = self.divergence("forward_kl")
         return f"Comparison(joint={self.joint}, forward_kl={untempered:.4g} at T = 1)"
-
-
-def _spanning_rows(rows: Array) -> Array:
-    """Rotate the rows into a triangle, and drop those that hold nothing but its rounding error."""
-    reduced = np.linalg.qr(rows, mode="r")
-    kept = np.any(np.abs(reduced) > ROUNDING * np.sqrt(row_squares(rows.T)), axis=1)
-    kept[0] = True
-    return np.asarray(reduced[kept])
 
 
 def compare(
@@ -198,23 +210,45 @@ def compare(
     """
     check.instance("reference", reference, Posterior, "fit.exact")
     check.instance("approximation", approximation, Posterior, "fit.mean_field")
-    noise_std = reference.noise_std
     same_mean = np.array_equal(reference.mean, approximation.mean)
-    if noise_std != approximation.noise_std or not same_mean:
-        found = "reference and approximation differ in mean or noise_std"
-        raise ValueError(f"{found}. Take both from one fit.")
-    if not joint:
-        exact = reference.predict(features).epistemic_variance
-        approximate = approximation.predict(features).untempered_variance
-        return Comparison(Marginal(exact / noise_std**2, approximate / noise_std**2), noise_std)
+    if reference.noise_std != approximation.noise_std or not same_mean:
+        raise ValueError(
+            "reference and approximation differ in mean or noise_std. Take both from one fit."
+        )
+    if joint:
+        return Comparison(_joint_pair(reference, approximation, features), reference.noise_std)
+    return Comparison(_marginal_pair(reference, approximation, features), reference.noise_std)
 
+
+def _marginal_pair(reference: Posterior, approximation: Posterior, features: ArrayLike) -> Marginal:
+    """Return both posteriors' variances at each row, in units of the noise."""
+    noise_variance = reference.noise_std**2
+    return Marginal(
+        reference=reference.predict(features).epistemic_variance / noise_variance,
+        variances=approximation.predict(features).untempered_variance / noise_variance,
+    )
+
+
+def _joint_pair(reference: Posterior, approximation: Posterior, features: ArrayLike) -> Joint:
+    """Return both posteriors' covariances between the rows, in units of the noise."""
     matrix = check.matrix("features", features, len(reference.mean), scan=False)
+    n_rows, n_features = matrix.shape
     advice = "Pass fewer rows of features, or joint=False."
-    check.require_square("A joint comparison", len(matrix), advice)
-    check.require_room("A joint comparison", len(matrix), matrix.shape[1], advice)
+    check.require_square("A joint comparison", n_rows, advice)
+    check.require_room("A joint comparison", n_rows, n_features, advice)
     check.require_finite("features", features)
-    rows = np.asarray(matrix, dtype=np.float64) / noise_std
-    if len(rows) > rows.shape[1]:  # outside the span of the columns, both are the same noise
+
+    rows = np.asarray(matrix, dtype=np.float64) / reference.noise_std
+    if n_rows > n_features:  # outside the span of the columns, both are the same noise
         rows = _spanning_rows(rows)
-    exact_root = math.sqrt(reference.temperature) * reference.structure.root(rows)
-    return Comparison(Joint(exact_root, approximation.structure.root(rows)), noise_std)
+    reference_root = math.sqrt(reference.temperature) * reference.structure.root(rows)
+    return Joint(reference_root, approximation.structure.root(rows))
+
+
+def _spanning_rows(rows: Array) -> Array:
+    """Rotate the rows into a triangle, and drop those that hold nothing but its rounding error."""
+    reduced = np.linalg.qr(rows, mode="r")
+    column_norms = np.sqrt(row_squares(rows.T))
+    kept = np.any(np.abs(reduced) > ROUNDING * column_norms, axis=1)
+    kept[0] = True  # so that features of zeros still leave a row
+    return np.asarray(reduced[kept])

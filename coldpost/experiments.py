@@ -15,6 +15,7 @@ from .sweeps import optimal_temperature, sweep_temperature
 
 # Added to the standardised inputs' covariance, which repeated or constant columns make singular.
 _JITTER = 1e-6
+_LEAST_ROWS = 10  # for a three-way split
 
 
 class Rows(NamedTuple):
@@ -77,6 +78,7 @@ class Results(NamedTuple):
 
 
 def half_sine(x: Array) -> Array:
+    """Return ½ sin x, the true function of the book's regimes."""
     return np.asarray(0.5 * np.sin(x))
 
 
@@ -124,8 +126,9 @@ class Regime:
             check.positive(name, getattr(self, name))
         check.require_finite("shift", self.shift)
         if len(check.positive_vector("grid", self.grid)) != 3:
-            found = f"grid is {quoted(self.grid)}"
-            raise ValueError(f"{found}, but must be (lowest T, highest T, count).")
+            raise ValueError(
+                f"grid is {quoted(self.grid)}, but must be (lowest T, highest T, count)."
+            )
         check.integer("grid[2]", self.grid[2])
 
     @property
@@ -158,11 +161,16 @@ class Regime:
         def draw(count: int, shift: float = 0.0) -> Rows:
             x = rng.uniform(-2, 2, count) + shift
             signal = check.vector("target(x)", self.target(x), count)
-            return Rows(x, basis(x), signal + self.noise_std * rng.standard_normal(count))
+            noise = self.noise_std * rng.standard_normal(count)
+            return Rows(x, basis(x), signal + noise)
 
-        train = _, features, y = draw(self.n_train)
-        fitted = fit(features, y, noise_std=self.noise_std, prior_variance=self.prior_variance)
-        return Trial(basis, fitted, train, draw(self.n_test), draw(self.n_test, self.shift))
+        train = draw(self.n_train)
+        near = draw(self.n_test)
+        far = draw(self.n_test, self.shift)
+        fitted = fit(
+            train.features, train.y, noise_std=self.noise_std, prior_variance=self.prior_variance
+        )
+        return Trial(basis, fitted, train, id=near, ood=far)
 
     def trials(self) -> list[Trial]:
         """Run every repetition.
@@ -199,22 +207,27 @@ class Regime:
         >>> REGIMES["A"].run(seeds=[0, 1]).id_best < 1
         array([ True,  True])
         """
-        chosen = range(self.n_seeds) if seeds is None else list(seeds)
-        if not chosen:
+        seeds = range(self.n_seeds) if seeds is None else list(seeds)
+        if not seeds:
             raise ValueError("seeds is empty. Give at least one.")
-        return Results(*np.array([self._measure(self.trial(seed)) for seed in chosen]).T)
+        by_seed = [self._measure(self.trial(seed)) for seed in seeds]
+        columns = {name: np.array([row[name] for row in by_seed]) for name in Results._fields}
+        return Results(**columns)
 
-    def _measure(self, trial: Trial) -> list[float]:
+    def _measure(self, trial: Trial) -> dict[str, float]:
+        """Return one trial's value for each field of `Results`."""
         exact = trial.fit.exact.predict(trial.id.features)
-        near, far = (trial.fit.mean_field.predict(rows.features) for rows in (trial.id, trial.ood))
-        held_out = (near, trial.id.y), (far, trial.ood.y)
-        return [
-            near.variance.mean() / exact.variance.mean(),
-            near.epistemic_variance.mean() / exact.epistemic_variance.mean(),
-            trial.fit.effective_parameters,
-            *(sweep_temperature(*pair, self.temperatures).best_temperature for pair in held_out),
-            *(optimal_temperature(*pair) for pair in held_out),
-        ]
+        near = trial.fit.mean_field.predict(trial.id.features)
+        far = trial.fit.mean_field.predict(trial.ood.features)
+        return {
+            "inflation": near.variance.mean() / exact.variance.mean(),
+            "epistemic_inflation": near.epistemic_variance.mean() / exact.epistemic_variance.mean(),
+            "effective_parameters": trial.fit.effective_parameters,
+            "id_best": sweep_temperature(near, trial.id.y, self.temperatures).best_temperature,
+            "ood_best": sweep_temperature(far, trial.ood.y, self.temperatures).best_temperature,
+            "id_optimum": optimal_temperature(near, trial.id.y),
+            "ood_optimum": optimal_temperature(far, trial.ood.y),
+        }
 
 
 REGIMES = MappingProxyType(
@@ -262,22 +275,46 @@ def real_data_trial(
     """
     inputs = check.matrix("x", x)
     targets = check.vector("y", y, len(inputs), "row of x")
-    if len(inputs) < 10:
-        raise ValueError(f"x has {len(inputs)} rows, but a three-way split needs at least 10.")
+    if len(inputs) < _LEAST_ROWS:
+        raise ValueError(
+            f"x has {len(inputs)} rows, but a three-way split needs at least {_LEAST_ROWS}."
+        )
+    max_rows = check.integer("max_rows", max_rows, low=_LEAST_ROWS)
+    n_centres = check.integer("n_centres", n_centres)
     rng = np.random.default_rng(seed)
-    kept = rng.permutation(len(inputs))[: check.integer("max_rows", max_rows, 10)]
-    ood, rest = np.split(kept[np.argsort(inputs[kept, 0], kind="stable")], [len(kept) // 5])
-    train, near = np.split(rng.permutation(rest), [3 * len(kept) // 5])
+    train, near, far = _split(inputs[:, 0], max_rows, rng)
 
     standardise = Standardiser(inputs[train])
-    seen, targets = standardise(inputs[train]), targets - targets[train].mean()
-    spread = np.linalg.cholesky(seen.T @ seen / len(seen) + _JITTER * np.eye(seen.shape[1]))
-    centres = rng.standard_normal((check.integer("n_centres", n_centres), len(spread))) @ spread.T
-    found = search_lengthscale(lambda length: RadialBasis(centres, length), seen, targets[train])
+    train_inputs = standardise(inputs[train])
+    centred = targets - targets[train].mean()
+    centres = _draw_centres(train_inputs, n_centres, rng)
+    search = search_lengthscale(
+        lambda lengthscale: RadialBasis(centres, lengthscale), train_inputs, centred[train]
+    )
 
-    def rows(chosen: Array) -> Rows:
-        standardised = standardise(inputs[chosen])
-        return Rows(standardised, found.basis(standardised), targets[chosen])
+    def rows(indices: Array) -> Rows:
+        standardised = standardise(inputs[indices])
+        return Rows(standardised, search.basis(standardised), centred[indices])
 
-    at_edge = found.at_edge or found.fit.at_edge
-    return Trial(found.basis, found.fit, rows(train), rows(near), rows(ood), at_edge)
+    at_edge = search.at_edge or search.fit.at_edge
+    return Trial(search.basis, search.fit, rows(train), rows(near), rows(far), at_edge)
+
+
+def _split(
+    first_column: Array, max_rows: int, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    """Return the indices of the training, ID and OOD rows."""
+    sample = rng.permutation(len(first_column))[:max_rows]
+    n_ood = len(sample) // 5
+    n_train = 3 * len(sample) // 5
+    lowest_first = sample[np.argsort(first_column[sample], kind="stable")]
+    rest = rng.permutation(lowest_first[n_ood:])
+    return rest[:n_train], rest[n_train:], lowest_first[:n_ood]
+
+
+def _draw_centres(inputs: Array, n_centres: int, rng: np.random.Generator) -> Array:
+    """Draw points from a Gaussian with the covariance of these centred inputs."""
+    n_rows, input_dim = inputs.shape
+    covariance = inputs.T @ inputs / n_rows + _JITTER * np.eye(input_dim)
+    root = np.linalg.cholesky(covariance)
+    return np.asarray(rng.standard_normal((n_centres, input_dim)) @ root.T)

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from io import BytesIO
 from itertools import product
 from numbers import Integral, Real
@@ -19,6 +19,10 @@ from .tables import Table
 FRAMES_VARIABLE = "COLDPOST_FRAMES"
 
 Draw = Callable[..., Mapping[str, object] | None]
+_Setting = tuple[int, ...]  # the position of each slider
+
+_DIGITS = 3  # the significant digits of a slider's value, or of a readout
+_ZERO_DECIMALS = 12  # a slider's value that rounds to 0 at this many is a grid's rounding error
 
 
 class Slider:
@@ -41,14 +45,18 @@ class Slider:
     """
 
     def __init__(self, label: str, values: Iterable[Any], start: Any = None) -> None:
-        self.label, self.values = label, tuple(values)
+        self.label = label
+        self.values = tuple(values)
         if len(self.values) < 2:
             raise ValueError(f"values has length {len(self.values)}, but a slider needs two.")
         # Values are matched as they are shown, since a grid's 1.0 may be 0.9999999999999999.
-        self.shown = [_setting(value) for value in self.values]
-        if start is not None and _setting(start) not in self.shown:
+        self.shown = [_slider_text(value) for value in self.values]
+        if start is None:
+            self.position = 0
+        elif _slider_text(start) in self.shown:
+            self.position = self.shown.index(_slider_text(start))
+        else:
             raise ValueError(f"start is {start}, but must be one of {', '.join(self.shown)}.")
-        self.position = 0 if start is None else self.shown.index(_setting(start))
         self.start = self.values[self.position]
 
 
@@ -56,7 +64,9 @@ class MovingFigure:
     """What `explore` returns. It shows as a picture in a notebook, and prints its readouts."""
 
     def __init__(self, still: bytes, readouts: Table, frames: str | None) -> None:
-        self.still, self.readouts, self.frames = still, readouts, frames
+        self.still = still  # a PNG
+        self.readouts = readouts
+        self.frames = frames  # JSON, and only in the book's build
 
     def __repr__(self) -> str:
         return repr(self.readouts)
@@ -104,58 +114,97 @@ def explore(draw: Draw, *sliders: Slider, size: tuple[float, float] = (6, 3.5)) 
     """
     if not sliders or not all(isinstance(slider, Slider) for slider in sliders):
         raise TypeError("explore needs one or more Slider(label, values) after draw.")
-    readouts: dict[tuple[int, ...], dict[str, str]] = {}
+    drawing = _Drawing(draw, sliders, size)
+    first = drawing.figure_at(drawing.start)
+    first.draw_without_rendering()  # which lays it out, for the others to copy
 
-    def frame(positions: tuple[int, ...]) -> Figure:
-        figure = Figure(figsize=size, layout="constrained")
-        found = draw(figure, *(s.values[i] for s, i in zip(sliders, positions, strict=True)))
-        readouts[positions] = {name: _readout(value) for name, value in (found or {}).items()}
-        if list(readouts[positions]) != list(readouts[start]):
-            raise ValueError("draw must return the same readouts, in the same order, every time.")
-        return figure
-
-    start = tuple(slider.position for slider in sliders)
-    settings = list(product(*(range(len(slider.values)) for slider in sliders)))
-    first = frame(start)
-    first.draw_without_rendering()
-    figures = (copy_layout(first, frame(positions)) for positions in settings)
     frames = None
     if os.environ.get(FRAMES_VARIABLE):
-        controls = [{"label": s.label, "values": s.shown, "start": s.position} for s in sliders]
-        data = pack(figures) | {"sliders": controls, "names": list(readouts[start])}
-        data["readouts"] = [list(readouts[positions].values()) for positions in settings]
-        frames = json.dumps(data, separators=(",", ":")).replace("</", r"<\/")
-        frames = frames.replace("<!", r"\u003c!")  # neither may be seen inside a <script>
+        frames = _frames_as_json(drawing, first)
     else:
-        for positions in settings:
-            frame(positions)
+        for setting in drawing.settings:  # for their readouts alone
+            drawing.figure_at(setting)
 
-    header = [*(slider.label for slider in sliders), *readouts[start]]
-    shown = product(*(slider.shown for slider in sliders))
-    rows = [[*values, *readouts[at].values()] for values, at in zip(shown, settings, strict=True)]
-    still = _still(first, zip(header, rows[settings.index(start)], strict=True))
+    header = [slider.label for slider in sliders] + drawing.readout_names
+    rows = [drawing.row_at(setting) for setting in drawing.settings]
+    still = _still(first, header, drawing.row_at(drawing.start))
     return MovingFigure(still, Table(header, rows), frames)
 
 
-def _still(figure: Figure, facts: Iterable[tuple[str, str]]) -> bytes:
+class _Drawing:
+    """Draws the figure at any setting of the sliders, and keeps that setting's readouts."""
+
+    def __init__(self, draw: Draw, sliders: Sequence[Slider], size: tuple[float, float]) -> None:
+        self._draw = draw
+        self._size = size
+        self.sliders = sliders
+        self.start: _Setting = tuple(slider.position for slider in sliders)
+        positions = [range(len(slider.values)) for slider in sliders]
+        self.settings: list[_Setting] = list(product(*positions))
+        self.readouts: dict[_Setting, dict[str, str]] = {}
+
+    @property
+    def readout_names(self) -> list[str]:
+        """The names at the start, which must be the first setting that is drawn."""
+        return list(self.readouts[self.start])
+
+    def figure_at(self, setting: _Setting) -> Figure:
+        figure = Figure(figsize=self._size, layout="constrained")
+        values = [slider.values[at] for slider, at in zip(self.sliders, setting, strict=True)]
+        readouts = self._draw(figure, *values) or {}
+        self.readouts[setting] = {name: _readout_text(value) for name, value in readouts.items()}
+        if list(readouts) != self.readout_names:
+            raise ValueError("draw must return the same readouts, in the same order, every time.")
+        return figure
+
+    def row_at(self, setting: _Setting) -> list[str]:
+        """Return the text of the sliders' values, and then of the readouts."""
+        shown = [slider.shown[at] for slider, at in zip(self.sliders, setting, strict=True)]
+        return shown + list(self.readouts[setting].values())
+
+
+def _frames_as_json(drawing: _Drawing, first: Figure) -> str:
+    """Draw every setting, and return what book/_static/explore.js needs to show them."""
+    # A generator, so that only one figure is held at a time.
+    figures = (copy_layout(first, drawing.figure_at(setting)) for setting in drawing.settings)
+    data = pack(figures)
+    data["sliders"] = [
+        {"label": slider.label, "values": slider.shown, "start": slider.position}
+        for slider in drawing.sliders
+    ]
+    data["names"] = drawing.readout_names
+    data["readouts"] = [list(drawing.readouts[setting].values()) for setting in drawing.settings]
+    text = json.dumps(data, separators=(",", ":"))
+    # It goes inside a <script>, which either of these pairs could end or confuse.
+    return text.replace("</", r"<\/").replace("<!", r"\u003c!")
+
+
+def _still(figure: Figure, names: list[str], values: list[str]) -> bytes:
     """Return the figure as a PNG, with its settings and readouts written under it."""
-    lines = "\n".join(f"{name}: {value}" for name, value in facts).replace("$", r"\$")
-    lines = re.sub(r"\b(γ|T)_(q|loo)\b", r"$\1_\\mathrm{\2}$", lines)
-    figure.text(0.02, -0.02, lines, verticalalignment="top", fontsize="small", linespacing=1.4)
+    lines = [f"{name}: {value}" for name, value in zip(names, values, strict=True)]
+    caption = "\n".join(lines).replace("$", r"\$")
+    caption = re.sub(r"\b(γ|T)_(q|loo)\b", r"$\1_\\mathrm{\2}$", caption)  # set the subscripts
+    figure.text(0.02, -0.02, caption, verticalalignment="top", fontsize="small", linespacing=1.4)
     picture = BytesIO()
     figure.savefig(picture, format="png", bbox_inches="tight", pad_inches=0.04)
     return picture.getvalue()
 
 
-def _setting(value: object) -> str:
+def _slider_text(value: object) -> str:
+    """Show a float briefly, with no exponent and no trailing zeros, and anything else as it is."""
     if isinstance(value, Integral) or not isinstance(value, Real):
         return str(value)
-    return np.format_float_positional(round(float(value), 12) + 0, 3, False, False, "-")
+    rounded = round(float(value), _ZERO_DECIMALS) + 0  # adding 0 turns −0 into 0
+    return np.format_float_positional(rounded, _DIGITS, unique=False, fractional=False, trim="-")
 
 
-def _readout(value: object) -> str:
+def _readout_text(value: object) -> str:
+    """Show a float to three significant digits, and anything else as it is."""
     if isinstance(value, Integral) or not isinstance(value, Real):
         return str(value)
-    rounded = float(f"{float(value):.3g}") + 0  # adding 0 turns −0 into 0
-    text = f"{rounded:,.0f}" if 100 <= abs(rounded) < 1e6 or not rounded else f"{rounded:#.3g}"
+    rounded = float(f"{float(value):.{_DIGITS}g}")
+    if rounded == 0:
+        return "0"
+    needs_no_point = 100 <= abs(rounded) < 1e6
+    text = f"{rounded:,.0f}" if needs_no_point else f"{rounded:#.{_DIGITS}g}"
     return text.replace("-", "−")

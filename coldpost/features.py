@@ -6,7 +6,8 @@ from scipy.spatial.distance import cdist
 from ._inputs import Array, ArrayLike, Immutable, Seed, check, frozen, varies
 
 
-def _inputs(x: ArrayLike, input_dim: int, n_features: int) -> Array:
+def _checked_inputs(x: ArrayLike, input_dim: int, n_features: int) -> Array:
+    """Return x in float64, if it has the right columns and its features will fit in memory."""
     inputs = check.matrix("x", x, input_dim)
     check.require_room("Expanding x", len(inputs), n_features, "Pass fewer rows at a time.")
     return np.asarray(inputs, dtype=np.float64)
@@ -39,18 +40,21 @@ class RandomFourierFeatures(Immutable):
     def __init__(
         self, n_features: int, input_dim: int = 1, lengthscale: float = 1.0, rng: Seed = None
     ) -> None:
-        shape = check.integer("input_dim", input_dim), check.integer("n_features", n_features)
-        check.require_room("Drawing the frequencies", *shape, "Lower n_features.")
+        input_dim = check.integer("input_dim", input_dim)
+        n_features = check.integer("n_features", n_features)
+        check.require_room("Drawing the frequencies", input_dim, n_features, "Lower n_features.")
         self.lengthscale = check.positive("lengthscale", lengthscale)
         generator = check.generator("rng", rng)
-        self.frequencies = frozen(generator.standard_normal(shape) / self.lengthscale)
+        standard_frequencies = generator.standard_normal((input_dim, n_features))
+        self.frequencies = frozen(standard_frequencies / self.lengthscale)
         self.phases = frozen(generator.uniform(0, 2 * np.pi, n_features))
 
     def __call__(self, x: ArrayLike) -> Array:
-        features: Array = _inputs(x, *self.frequencies.shape) @ self.frequencies
+        input_dim, n_features = self.frequencies.shape
+        features: Array = _checked_inputs(x, input_dim, n_features) @ self.frequencies
         features += self.phases
         np.cos(features, out=features)
-        features *= np.sqrt(2 / len(self.phases))
+        features *= np.sqrt(2 / n_features)
         return features
 
     def __repr__(self) -> str:
@@ -77,14 +81,13 @@ class RadialBasis(Immutable):
     """
 
     def __init__(self, centres: ArrayLike, lengthscale: float = 1.0) -> None:
-        columns = 1 if check.real_array("centres", centres).ndim == 1 else None
-        self.centres = frozen(check.matrix("centres", centres, columns))
+        self.centres = frozen(check.points("centres", centres))
         self.lengthscale = check.positive("lengthscale", lengthscale)
 
     def __call__(self, x: ArrayLike) -> Array:
-        inputs = _inputs(x, self.centres.shape[1], len(self.centres))
-        length = self.lengthscale
-        features: Array = cdist(inputs / length, self.centres / length, "sqeuclidean")
+        n_features, input_dim = self.centres.shape
+        inputs = _checked_inputs(x, input_dim, n_features) / self.lengthscale
+        features: Array = cdist(inputs, self.centres / self.lengthscale, "sqeuclidean")
         features *= -0.5
         return np.exp(features, out=features)
 
@@ -113,9 +116,11 @@ class Standardiser(Immutable):
 
     def __init__(self, x: ArrayLike) -> None:
         inputs = np.asarray(check.matrix("x", x), dtype=np.float64)
-        spread = inputs.std(axis=0, ddof=min(1, len(inputs) - 1))
+        std = inputs.std(axis=0, ddof=1 if len(inputs) > 1 else 0)
         self.mean = frozen(inputs.mean(axis=0))
-        self.scale = frozen(np.where(varies(x, inputs), spread, np.inf))
+        # Dividing by infinity is what sends a constant column to zero.
+        self.scale = frozen(np.where(varies(x, inputs), std, np.inf))
 
     def __call__(self, x: ArrayLike) -> Array:
-        return np.asarray((check.matrix("x", x, len(self.mean)) - self.mean) / self.scale)
+        inputs = check.matrix("x", x, len(self.mean))
+        return np.asarray((inputs - self.mean) / self.scale)

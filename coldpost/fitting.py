@@ -79,6 +79,7 @@ class Fit(Immutable):
 
     @cached_property
     def _mean(self) -> Array:
+        """μ, which all the posteriors share."""
         return frozen(self._spectrum.mean(self._chosen.ridge))
 
     def _posterior(self, name: str, covariance: Covariance) -> Posterior:
@@ -119,26 +120,36 @@ class Fit(Immutable):
         >>> fit.low_rank(1).variances.round(2)
         array([0.43, 0.65])
         """
-        spectrum = self._spectrum
-        if check.integer("rank", rank, 0, len(spectrum.scale)) == 0:
+        rank = check.integer("rank", rank, low=0, high=len(self._spectrum.scale))
+        if rank == 0:
             return self.mean_field
-        axes = spectrum.combine(np.eye(len(spectrum.eigenvalues))) / spectrum.scale
+        axes = self._principal_axes()
+        kept = axes[:rank]
+        discarded = axes[rank:]
+        diagonal = 1 / self.prior_variance + row_squares(discarded.T) / self.noise_std**2
+        # This is the exact posterior for the rows `kept` under the prior precision `diagonal`.
+        reduced = factorise(kept, y=np.zeros(len(kept)), scale=diagonal**-0.5, stable=True)
+        covariance = reduced.covariance(self.noise_std, ridge=self.noise_std**2)
+        return self._posterior(f"rank {rank}", covariance)
+
+    def _principal_axes(self) -> Array:
+        """Return ΦᵀΦ's eigenvectors as rows, each times its eigenvalue's root, largest first."""
+        spectrum = self._spectrum
+        axes: Array = spectrum.combine(np.eye(len(spectrum.eigenvalues))) / spectrum.scale
         if np.ptp(spectrum.scale) > 0:  # a per-feature prior rotated the stored eigenvectors
             # Rotating keeps each column to its own precision, which the SVD's product would not.
             largest_first = np.argsort(-row_squares(axes.T))
-            axes = svd(axes[:, largest_first].T)[2] @ axes
-        kept, discarded = axes[:rank], axes[rank:]
-        diagonal = 1 / self.prior_variance + row_squares(discarded.T) / self.noise_std**2
-        # This is the exact posterior for the rows `kept` under the prior precision `diagonal`.
-        reduced = factorise(kept, np.zeros(len(kept)), diagonal**-0.5, stable=True)
-        covariance = reduced.covariance(self.noise_std, self.noise_std**2)
-        return self._posterior(f"rank {rank}", covariance)
+            _, _, rotation = svd(axes[:, largest_first].T)
+            axes = rotation @ axes
+        return axes
 
     def __repr__(self) -> str:
         prior = "per feature" if np.ndim(self.prior_variance) else f"{self.prior_variance:.4g}"
-        size = f"{self._spectrum.n_rows} rows, {len(self._spectrum.scale)} features"
-        found = f"effective_parameters={self.effective_parameters:.4g}, at_edge={self.at_edge}"
-        return f"Fit({size}, noise_std={self.noise_std:.4g}, prior_variance={prior}, {found})"
+        return (
+            f"Fit({self._spectrum.n_rows} rows, {len(self._spectrum.scale)} features, "
+            f"noise_std={self.noise_std:.4g}, prior_variance={prior}, "
+            f"effective_parameters={self.effective_parameters:.4g}, at_edge={self.at_edge})"
+        )
 
 
 def solve(
@@ -149,7 +160,8 @@ def solve(
 ) -> Fit:
     """Do the work of `fit` on checked rows, with no warnings. For the package's own use."""
     request = checked_request(features, y, noise_std, prior_variance)
-    return Fit(*(fast_route(request) or stable_route(request)))
+    solution = fast_route(request) or stable_route(request)
+    return Fit(*solution)
 
 
 def fit(
@@ -184,7 +196,8 @@ def fit(
     Fit(4 rows, 1 features, noise_std=0.1798, prior_variance=3.959, ...)
     """
     by_evidence = noise_std is None or prior_variance is None
-    fitted = solve(*checked_rows(features, y, by_evidence=by_evidence), noise_std, prior_variance)
+    matrix, targets = checked_rows(features, y, by_evidence=by_evidence)
+    fitted = solve(matrix, targets, noise_std, prior_variance)
     warn_about(fitted.spectrum, fitted.hyperparameters, features, y)
     return fitted
 
@@ -206,8 +219,8 @@ class LengthscaleSearch:
     >>> import coldpost as cp
     >>> x = np.linspace(-3, 3, 60)
     >>> y = np.sinc(x) + np.random.default_rng(0).normal(0, 0.1, 60)
-    >>> found = cp.search_lengthscale(lambda length: cp.RadialBasis(x[::3], length), x, y)
-    >>> found.fit.exact.predict(found.basis([0.0])).mean.round(1)
+    >>> search = cp.search_lengthscale(lambda length: cp.RadialBasis(x[::3], length), x, y)
+    >>> search.fit.exact.predict(search.basis([0.0])).mean.round(1)
     array([1.])
     """
 
@@ -219,8 +232,11 @@ class LengthscaleSearch:
 
 def usual_bounds(x: ArrayLike) -> tuple[float, float]:
     """Return the default (shortest, longest) lengthscale. For the package's own use."""
-    inputs = check.matrix("x", x, 1 if check.real_array("x", x).ndim == 1 else None)
-    spread = float(np.sqrt(np.var(inputs - inputs[0].astype(float), axis=0).sum())) or 1.0
+    inputs = check.points("x", x)
+    shifted = inputs - inputs[0].astype(float)  # so that a constant column's variance is exactly 0
+    spread = float(np.sqrt(np.var(shifted, axis=0).sum()))
+    if spread == 0:
+        spread = 1.0
     return spread / _REACH, spread * _REACH
 
 
@@ -238,14 +254,16 @@ def best_lengthscale(
     limits = check.positive_vector("bounds", bounds).tolist()
     if len(limits) != 2 or limits[0] >= limits[1]:
         raise ValueError(f"bounds is {quoted(bounds)}, but must be (shortest, longest).")
+    shortest, longest = limits
     by_evidence = noise_std is None or prior_variance is None
 
     def request_for(basis: Basis) -> Request:
-        rows = checked_rows(basis(x), y, by_evidence=by_evidence)
-        return checked_request(*rows, noise_std, prior_variance)
+        features, targets = checked_rows(basis(x), y, by_evidence=by_evidence)
+        return checked_request(features, targets, noise_std, prior_variance)
 
-    lengthscale, basis, solution = scan(make_basis, request_for, *limits)
-    return LengthscaleSearch(lengthscale, basis, Fit(*solution), at_edge=lengthscale in limits)
+    lengthscale, basis, solution = scan(make_basis, request_for, shortest, longest)
+    at_edge = lengthscale in (shortest, longest)
+    return LengthscaleSearch(lengthscale, basis, Fit(*solution), at_edge)
 
 
 def search_lengthscale(
@@ -281,11 +299,11 @@ def search_lengthscale(
     >>> import coldpost as cp
     >>> x = np.linspace(-3, 3, 60)
     >>> y = np.sinc(x) + np.random.default_rng(0).normal(0, 0.1, 60)
-    >>> found = cp.search_lengthscale(lambda length: cp.RadialBasis(x[::3], length), x, y)
-    >>> print(f"{found.lengthscale:.1f} {found.fit.noise_std:.1f}")
+    >>> search = cp.search_lengthscale(lambda length: cp.RadialBasis(x[::3], length), x, y)
+    >>> print(f"{search.lengthscale:.1f} {search.fit.noise_std:.1f}")
     0.5 0.1
     """
-    found = best_lengthscale(make_basis, x, y, bounds, noise_std, prior_variance)
-    warn_at_edge(found.at_edge, found.lengthscale, "Give wider bounds, or fix the lengthscale.")
-    warn_about(found.fit.spectrum, found.fit.hyperparameters, found.basis(x), y)
-    return found
+    search = best_lengthscale(make_basis, x, y, bounds, noise_std, prior_variance)
+    warn_at_edge(search.at_edge, search.lengthscale, "Give wider bounds, or fix the lengthscale.")
+    warn_about(search.fit.spectrum, search.fit.hyperparameters, search.basis(x), y)
+    return search

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
@@ -15,18 +16,40 @@ from .posterior import Posterior, Prediction
 from .sweeps import Sweep
 
 # Okabe and Ito's palette, which survives the common kinds of colour blindness.
-EXACT, MEAN_FIELD, COLD, WARM = "#222222", "#CC79A7", "#0072B2", "#D55E00"
-LOW_RANK, NEUTRAL = "#009E73", "#8C8C8C"
+EXACT = "#222222"
+MEAN_FIELD = "#CC79A7"
+COLD = "#0072B2"
+WARM = "#D55E00"
+LOW_RANK = "#009E73"
+NEUTRAL = "#8C8C8C"
+_STRIPE = "#F2F2F2"
 
 _LONGEST_LABEL = 200
 # Matches "cold, $T = 0.2$", but not "US$ to CA$" or "$5 to $10".
 _FORMULA = re.compile(r"(?<![A-Za-z\\])\$[^\s$)\]%][^$]*(?<!\s)\$(?!\d)")
+_UNESCAPED_DOLLAR = re.compile(r"(?<!\\)\$")
+
+# A log axis whose ends differ by less than this factor has too few powers of ten to label.
+_SHORT_LOG_AXIS = 50
+# In `optima`, the marker of each kind of row, and its distance from the data set's own line.
+_MARKERS = ("s", "o", "^")
+_OFFSETS = (-0.25, 0.0, 0.25)
+_BIN_EDGES = 60
+_BIN_MARGIN = 1.01  # so that the bins have some width, even if all the values are equal
 
 
 def _label(text: object) -> str:
     """Leave a label with a formula to matplotlib. In any other, dollar signs are plain."""
-    label = shortened("" if text is None else str(text), _LONGEST_LABEL)
-    return label if _FORMULA.search(label) else re.sub(r"(?<!\\)\$", r"\\$", label)
+    if text is None:
+        return ""
+    label = shortened(str(text), _LONGEST_LABEL)
+    if _FORMULA.search(label):
+        return label
+    return _UNESCAPED_DOLLAR.sub(r"\\$", label)
+
+
+def _colour_of(temperature: float) -> str:
+    return COLD if temperature < 1 else WARM
 
 
 def use_style() -> None:
@@ -63,7 +86,8 @@ def legend(ax: Axes, columns: int = 3) -> None:
     >>> lines = ax.plot([1, 2], label="exact")
     >>> cp.plots.legend(ax)
     """
-    ax.figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=columns)
+    handles, labels = ax.get_legend_handles_labels()
+    ax.figure.legend(handles, labels, loc="outside upper center", ncols=columns)
 
 
 def log_axis(ax: Axes, which: Literal["x", "y"], label: str) -> None:
@@ -83,11 +107,19 @@ def log_axis(ax: Axes, which: Literal["x", "y"], label: str) -> None:
     >>> lines = plt.plot([0.1, 1, 10], [0, 1, 0])
     >>> cp.plots.log_axis(plt.gca(), "x", "temperature $T$")
     """
-    ax.set(**{f"{which}scale": "log", f"{which}label": _label(label)})
-    (ax.axvline if which == "x" else ax.axhline)(1, color=NEUTRAL, linestyle=":", zorder=0)
-    axis = ax.xaxis if which == "x" else ax.yaxis
+    axis: Axis
+    if which == "x":
+        ax.set(xscale="log", xlabel=_label(label))
+        ax.axvline(1, color=NEUTRAL, linestyle=":", zorder=0)
+        axis = ax.xaxis
+    elif which == "y":
+        ax.set(yscale="log", ylabel=_label(label))
+        ax.axhline(1, color=NEUTRAL, linestyle=":", zorder=0)
+        axis = ax.yaxis
+    else:
+        raise ValueError(f'which is {which!r}, but must be "x" or "y".')
     low, high = axis.get_view_interval()
-    if high < 50 * low:
+    if high < _SHORT_LOG_AXIS * low:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_formatter(NullFormatter())
@@ -126,7 +158,9 @@ def band(
     """
     check.instance("prediction", prediction, Prediction, "posterior.predict(features)")
     lower, upper = prediction.interval(0.95)
-    if colour == EXACT if dashed is None else dashed:
+    if dashed is None:
+        dashed = colour == EXACT
+    if dashed:
         ax.plot(x, lower, "--", color=colour, linewidth=1.2, label=_label(label))
         ax.plot(x, upper, "--", color=colour, linewidth=1.2)
     else:
@@ -156,12 +190,16 @@ def ellipse(ax: Axes, posterior: Posterior, colour: str, label: str, **line: Any
     """
     check.instance("posterior", posterior, Posterior, "fit.exact")
     if len(posterior.mean) != 2:
-        found = f"posterior has {len(posterior.mean):,} weights, but an ellipse shows exactly 2"
-        raise ValueError(f"{found}. Fit two features, or draw predictions with plots.band.")
+        raise ValueError(
+            f"posterior has {len(posterior.mean):,} weights, but an ellipse shows exactly 2. "
+            "Fit two features, or draw predictions with plots.band."
+        )
     angle = np.linspace(0, 2 * np.pi, 200)
-    circle = 2 * np.sqrt(posterior.temperature) * np.column_stack([np.cos(angle), np.sin(angle)])
+    radius = 2 * np.sqrt(posterior.temperature)
+    circle = radius * np.column_stack([np.cos(angle), np.sin(angle)])
+    # The map that turns white noise into the posterior's draws turns a circle into its contour.
     outline = posterior.mean + posterior.structure.colour(circle)
-    ax.plot(*outline.T, color=colour, label=_label(label), **line)
+    ax.plot(outline[:, 0], outline[:, 1], color=colour, label=_label(label), **line)
     ax.set(aspect="equal", xlabel="weight $w_1$", ylabel="weight $w_2$")
 
 
@@ -185,10 +223,12 @@ def sweeps(ax: Axes, curves: Iterable[Sweep]) -> None:
     """
     for sweep in curves:
         order = np.argsort(sweep.temperatures)
-        grid, values = sweep.temperatures[order], sweep.values[order]
+        grid = sweep.temperatures[order]
+        values = sweep.values[order]
         best = sweep.best_temperature
-        ax.plot(grid, values - values[grid == best][0], color=MEAN_FIELD, linewidth=1, alpha=0.8)
-        ax.plot(best, 0, "o", color=COLD if best < 1 else WARM, alpha=0.7, zorder=3)
+        best_value = values[grid == best][0]
+        ax.plot(grid, values - best_value, color=MEAN_FIELD, linewidth=1, alpha=0.8)
+        ax.plot(best, 0, "o", color=_colour_of(best), alpha=0.7, zorder=3)
         ax.set_ylabel(f"{sweep.name} − best")
     log_axis(ax, "x", "temperature $T$")
 
@@ -211,15 +251,18 @@ def optima(ax: Axes, groups: Mapping[str, Mapping[str, Array]]) -> None:
     >>> cp.plots.optima(ax, {"wine": {"ID": [0.2, 0.3, 0.5], "OOD": [2, 3, 9]}})
     """
     for position, kinds in enumerate(groups.values()):
-        for offset, (kind, values) in enumerate(kinds.items()):
-            middle, height = float(np.median(values)), position + 0.25 * (offset - 1)
-            colour, marker = COLD if middle < 1 else WARM, "so^"[offset]
-            ax.plot([np.min(values), np.max(values)], [height] * 2, color=colour, linewidth=1)
-            ax.plot(middle, height, marker, color=colour)
-            if position == 0:
+        for number, (kind, temperatures) in enumerate(kinds.items()):
+            marker = _MARKERS[number]
+            height = position + _OFFSETS[number]
+            median = float(np.median(temperatures))
+            colour = _colour_of(median)
+            extremes = [np.min(temperatures), np.max(temperatures)]
+            ax.plot(extremes, [height, height], color=colour, linewidth=1)
+            ax.plot(median, height, marker, color=colour)
+            if position == 0:  # an empty line, to show the marker in the legend with no colour
                 ax.plot([], [], marker, color=NEUTRAL, label=_label(kind))
-        if position % 2:
-            ax.axhspan(position - 0.5, position + 0.5, color="#F2F2F2", zorder=-1)
+        if position % 2 == 1:
+            ax.axhspan(position - 0.5, position + 0.5, color=_STRIPE, zorder=-1)
     names = [shortened(str(name), _LONGEST_LABEL) for name in groups]
     ax.set_yticks(range(len(groups)), names, parse_math=False)
     ax.set_ylim(len(groups) - 0.5, -0.5)
@@ -240,7 +283,7 @@ def axes_or_new(ax: Axes | None) -> tuple[Figure, Axes]:
         ax = plt.figure(FigureClass=_ShownOnce, layout="constrained").add_subplot()
     elif not isinstance(ax, Axes):
         raise TypeError(f"ax must be matplotlib Axes or None, not {type(ax).__name__}.")
-    return ax.figure.figure, ax
+    return ax.figure.figure, ax  # the whole figure, even if `ax` is in a subfigure
 
 
 def interval_widths(
@@ -248,15 +291,17 @@ def interval_widths(
 ) -> Figure:
     """Draw histograms of interval width over the exact width, at T = 1 and at `temperature`."""
     figure, ax = axes_or_new(ax)
-    both = diagonal.at_temperature(1), diagonal.at_temperature(temperature)
-    widths = [np.sqrt(each.variance / exact.variance) for each in both]
-    bins = np.geomspace(np.min(widths) / 1.01, np.max(widths) * 1.01, 60).tolist()
-    ax.hist(widths[0], bins, color=MEAN_FIELD, alpha=0.7, label="$T = 1$")
-    colour = COLD if temperature < 1 else WARM
-    ax.hist(widths[1], bins, color=colour, alpha=0.7, label=f"$T = {temperature:.3g}$")
+    untempered = np.sqrt(diagonal.at_temperature(1).variance / exact.variance)
+    tempered = np.sqrt(diagonal.at_temperature(temperature).variance / exact.variance)
+    narrowest = min(untempered.min(), tempered.min())
+    widest = max(untempered.max(), tempered.max())
+    bins = np.geomspace(narrowest / _BIN_MARGIN, widest * _BIN_MARGIN, _BIN_EDGES).tolist()
+    ax.hist(untempered, bins, color=MEAN_FIELD, alpha=0.7, label="$T = 1$")
+    colour = _colour_of(temperature)
+    ax.hist(tempered, bins, color=colour, alpha=0.7, label=f"$T = {temperature:.3g}$")
     ax.set_ylabel("left-out rows")
     log_axis(ax, "x", "interval width / exact width")
-    if bins[-1] < 10 * bins[0]:
+    if bins[-1] < 10 * bins[0]:  # within a decade, evenly spaced ticks read better
         ax.xaxis.set_major_locator(MaxNLocator(6))
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     return figure

@@ -12,12 +12,12 @@ from ._numerics.covariance import Covariance, Diagonal
 
 
 def gaussian_score(squared_errors: Array, variance: Array) -> float:
-    """Return the mean Gaussian log-density."""
+    """Return the score: the errors' Gaussian log-density, averaged over rows."""
     return -float(negative_score(squared_errors, variance))
 
 
 def negative_score(squared_errors: Array, variance: Array) -> Any:
-    """Return minus the score, over the last axis."""
+    """Return minus the score. `variance` may stack several candidates along its first axis."""
     terms = np.log(variance) + squared_errors / variance
     return 0.5 * (math.log(2 * math.pi) + terms.sum(axis=-1) / terms.shape[-1])
 
@@ -86,7 +86,8 @@ class Prediction(Immutable):
         >>> prediction.at_temperature(0.5).variance.round(2)
         array([1.3, 1.2])
         """
-        return replace(self, temperature=check.positive("temperature", temperature, or_zero=True))
+        temperature = check.positive("temperature", temperature, or_zero=True)
+        return replace(self, temperature=temperature)
 
     def mean_log_likelihood(self, y: ArrayLike) -> float:
         """Return the score: the log-density of `y`, averaged over rows. Higher is better.
@@ -136,7 +137,8 @@ class Prediction(Immutable):
         """
         if check.positive("level", level) >= 1:
             raise ValueError(f"level is {level:g}, but must be below 1, such as 0.95.")
-        half_width = -ndtri((1 - level) / 2) * np.sqrt(self.variance)
+        tail = (1 - level) / 2
+        half_width = -ndtri(tail) * np.sqrt(self.variance)
         return self.mean - half_width, self.mean + half_width
 
     def coverage(self, y: ArrayLike, level: float = 0.95) -> float:
@@ -167,8 +169,10 @@ class Prediction(Immutable):
         return float(np.mean((lower <= targets) & (targets <= upper)))
 
     def __repr__(self) -> str:
-        spread = f"temperature={self.temperature:.4g}, mean variance={self.variance.mean():.4g}"
-        return f"Prediction({len(self.mean)} rows, {spread})"
+        return (
+            f"Prediction({len(self.mean)} rows, temperature={self.temperature:.4g}, "
+            f"mean variance={self.variance.mean():.4g})"
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -253,7 +257,8 @@ class Posterior(Immutable):
         >>> fit.mean_field.at_temperature(0.3).variances.round(2)
         array([0.1 , 0.15])
         """
-        return replace(self, temperature=check.positive("temperature", temperature, or_zero=True))
+        temperature = check.positive("temperature", temperature, or_zero=True)
+        return replace(self, temperature=temperature)
 
     def sample(self, size: int, rng: np.random.Generator | int | None = None) -> Array:
         """Draw weights from N(μ, T·C). Wide and low-rank fits never form a d × d matrix.
@@ -278,9 +283,11 @@ class Posterior(Immutable):
         >>> fit.exact.sample(10_000, rng=0).var(axis=0).round(1)
         array([0.4, 0.6])
         """
-        shape = check.integer("size", size, 0), len(self.mean)
-        check.require_room("Sampling", *shape, "Take fewer draws at a time.")
-        draws = self._covariance.colour(check.generator("rng", rng).standard_normal(shape))
+        size = check.integer("size", size, low=0)
+        d = len(self.mean)
+        check.require_room("Sampling", size, d, "Take fewer draws at a time.")
+        white = check.generator("rng", rng).standard_normal((size, d))
+        draws = self._covariance.colour(white)
         draws *= math.sqrt(self.temperature)
         draws += self.mean
         return draws
@@ -306,7 +313,8 @@ class Posterior(Immutable):
         array([1.83])
         """
         matrix = check.matrix("features", features, len(self.mean), scan=False)
-        mean, variance = np.empty(len(matrix)), np.empty(len(matrix))
+        mean = np.empty(len(matrix))
+        variance = np.empty(len(matrix))
         with np.errstate(invalid="ignore", over="ignore"):
             for rows, block in row_blocks(matrix):
                 # Not `@`: alternating between NumPy's and SciPy's BLAS threads stalls both.
@@ -318,5 +326,6 @@ class Posterior(Immutable):
         return Prediction(mean, self.noise_std, self.temperature, variance)
 
     def __repr__(self) -> str:
-        size = f"{len(self.mean)} weights"
-        return f"Posterior({self.name}, {size}, temperature={self.temperature:.4g})"
+        return (
+            f"Posterior({self.name}, {len(self.mean)} weights, temperature={self.temperature:.4g})"
+        )

@@ -50,19 +50,22 @@ class Sweep(Immutable):
         return self.best_temperature in (self.temperatures.min(), self.temperatures.max())
 
     def __repr__(self) -> str:
-        best = f"best_temperature={self.best_temperature:.4g}, at_edge={self.at_edge}"
-        return f"Sweep({self.name}, {len(self.values)} temperatures, {best})"
+        return (
+            f"Sweep({self.name}, {len(self.values)} temperatures, "
+            f"best_temperature={self.best_temperature:.4g}, at_edge={self.at_edge})"
+        )
 
 
 def cheapest(grid: Array, costs: Array) -> float:
-    """Return the grid point of least cost, whatever order the grid is in."""
+    """Return the grid point of least cost. Of several that tie, return the coldest."""
     return float(grid[costs == costs.min()].min())
 
 
-def _errors_and_variances(prediction: Prediction, y: ArrayLike) -> tuple[Array, Array]:
+def _squared_errors(prediction: Prediction, y: ArrayLike) -> Array:
+    """Check both arguments, and return each row's squared error."""
     check.instance("prediction", prediction, Prediction, "posterior.predict(features)")
-    errors = check.vector("y", y, len(prediction.mean)) - prediction.mean
-    return errors**2, prediction.untempered_variance
+    errors: Array = check.vector("y", y, len(prediction.mean)) - prediction.mean
+    return errors**2
 
 
 def sweep_temperature(prediction: Prediction, y: ArrayLike, temperatures: ArrayLike) -> Sweep:
@@ -90,10 +93,15 @@ def sweep_temperature(prediction: Prediction, y: ArrayLike, temperatures: ArrayL
     >>> cp.sweep_temperature(prediction, [3, 2], [0.1, 1, 10]).values.round(2)
     array([-1.89, -1.76, -2.  ])
     """
-    squares, variances = _errors_and_variances(prediction, y)
+    squared_errors = _squared_errors(prediction, y)
     grid = check.positive_vector("temperatures", temperatures, or_zero=True)
-    noise = prediction.noise_std**2
-    costs = over_grid(lambda t: negative_score(squares, noise + t * variances), grid, len(squares))
+    noise_variance = prediction.noise_std**2
+    variances = prediction.untempered_variance
+
+    def cost(temperature: Array) -> Any:
+        return negative_score(squared_errors, noise_variance + temperature * variances)
+
+    costs = over_grid(cost, grid, len(variances))
     return Sweep("score", grid, frozen(-costs), cheapest(grid, costs))
 
 
@@ -120,18 +128,21 @@ def optimal_temperature(prediction: Prediction, y: ArrayLike) -> float:
     >>> round(cp.optimal_temperature(prediction, [3, 2]), 1)
     1.7
     """
-    squares, variances = np.divide(_errors_and_variances(prediction, y), prediction.noise_std**2)
-    moved = variances > IMMOVABLE
-    if not moved.any():
+    # Both are in units of the noise variance, which moves the score by a constant.
+    squared_errors = _squared_errors(prediction, y) / prediction.noise_std**2
+    variances = prediction.untempered_variance / prediction.noise_std**2
+    movable = variances > IMMOVABLE
+    if not movable.any():
         return 1.0
+
     # Each row's term peaks where its variance equals its squared error, and falls after that.
-    high = float(np.max((squares[moved] - 1) / variances[moved]))
-    low = NEGLIGIBLE * min(high, 1 / float(variances.max()))
+    high = float(np.max((squared_errors[movable] - 1) / variances[movable]))
     if high <= 0:
         return 0.0
+    low = NEGLIGIBLE * min(high, 1 / float(variances.max()))
 
     def cost(temperature: float) -> Any:
-        return negative_score(squares, 1 + temperature * variances)
+        return negative_score(squared_errors, 1 + temperature * variances)
 
-    best = minimise(cost, low, high, slack=_TIED, width=len(squares))
+    best = minimise(cost, low, high, slack=_TIED, width=len(variances))
     return 0.0 if best == low else best

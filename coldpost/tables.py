@@ -4,7 +4,8 @@ import math
 import re
 from collections.abc import Iterable
 from html import escape
-from itertools import chain, repeat, zip_longest
+from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 
@@ -12,13 +13,24 @@ from ._inputs import shortened
 
 _LONGEST_CELL = 200
 _SUBSCRIPTED = re.compile(r"\b(γ_q|T_loo)\b")
+_USUAL_DIGITS = 3
+_MOST_DIGITS = 6  # except for a number with more than this before its point
+_FLOAT_DIGITS = 15  # the most that float64 always keeps
 # From here up, rounding to three digits would replace digits before the point with zeros.
 _THOUSANDS = 999.5
+_MILLION = 1e6
+# Values are crowded if their size is over this many times their range.
+_CROWDED = 10
 
 
 def _html(text: str) -> str:
     """Escape text, and set the subscripts of the book's two symbols that have one."""
-    return _SUBSCRIPTED.sub(lambda found: f"{found[0][0]}<sub>{found[0][2:]}</sub>", escape(text))
+
+    def subscripted(match: re.Match[str]) -> str:
+        letter, subscript = match[0].split("_")
+        return f"{letter}<sub>{subscript}</sub>"
+
+    return _SUBSCRIPTED.sub(subscripted, escape(text))
 
 
 def paragraph(text: str) -> str:
@@ -50,59 +62,99 @@ class Table:
 
     def __init__(self, header: Iterable[object], rows: Iterable[Iterable[object]]) -> None:
         lines = [[_plain(cell) for cell in line] for line in (header, *rows)]
-        columns = [_Digits(column[1:]) for column in zip_longest(*lines)]
-        self._lines = []
+        by_column = [_Digits(column[1:]) for column in zip_longest(*lines)]
+        self._lines: list[list[str]] = []
         for line in lines:
-            across = _Digits(line)
-            cells = zip(line, columns, strict=False)
-            self._lines.append([_format(cell, down, across) for cell, down in cells])
+            in_row = _Digits(line)
+            cells = zip(line, by_column, strict=False)  # a line may be short
+            self._lines.append([_format(cell, in_column, in_row) for cell, in_column in cells])
 
     def __repr__(self) -> str:
-        widths = [max(map(len, column)) for column in zip_longest(*self._lines, fillvalue="")]
-        return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in self._lines)
+        columns = zip_longest(*self._lines, fillvalue="")
+        widths = [max(len(cell) for cell in column) for column in columns]
+        padded_lines = []
+        for line in self._lines:
+            padded = [cell.ljust(width) for cell, width in zip(line, widths, strict=False)]
+            padded_lines.append("  ".join(padded).rstrip())
+        return "\n".join(padded_lines)
 
     def _repr_html_(self) -> str:
-        header, *body = map(_row, chain(["th"], repeat("td")), self._lines)
-        parts = f"<thead>{header}</thead><tbody>{''.join(body)}</tbody>"
-        return f'<table class="coldpost tex2jax_ignore mathjax_ignore">{parts}</table>'
+        header, *rows = self._lines
+        head = _html_row("th", header)
+        body = "".join(_html_row("td", row) for row in rows)
+        return (
+            '<table class="coldpost tex2jax_ignore mathjax_ignore">'
+            f"<thead>{head}</thead><tbody>{body}</tbody></table>"
+        )
 
 
-def _row(tag: str, cells: list[str]) -> str:
-    return "<tr>" + "".join(f"<{tag}>{_html(cell)}</{tag}>" for cell in cells) + "</tr>"
+def _html_row(tag: str, cells: list[str]) -> str:
+    tagged = "".join(f"<{tag}>{_html(cell)}</{tag}>" for cell in cells)
+    return f"<tr>{tagged}</tr>"
 
 
-def _plain(cell: object) -> object:
-    """Turn NumPy's and PyTorch's single numbers into Python's."""
+def _plain(cell: Any) -> object:
+    """Turn NumPy's floats, and arrays or tensors with no axes, into Python's numbers."""
     if isinstance(cell, np.floating):
         return float(cell)
-    is_single = not isinstance(cell, np.generic) and getattr(cell, "shape", None) == ()
-    return cell.item() if is_single else cell  # type: ignore[attr-defined]
+    if not isinstance(cell, np.generic) and getattr(cell, "shape", None) == ():
+        return cell.item()
+    return cell
 
 
 class _Digits:
-    """The significant digits that tell apart a line's `large` floats, and its `small` ones."""
+    """How many significant digits the floats of one row or column need.
+
+    Attributes
+    ----------
+    for_all
+        Three, unless the values are crowded together.
+    for_thousands
+        Enough to tell apart the values that are in the thousands or above.
+    """
 
     def __init__(self, cells: Iterable[object]) -> None:
         values = {cell for cell in cells if isinstance(cell, float) and math.isfinite(cell)}
-        self.large = _enough({value for value in values if abs(value) >= _THOUSANDS})
-        is_narrow = values and 10 * (max(values) - min(values)) < max(map(abs, values))
-        self.small = _enough(values) if is_narrow else 3
+        thousands = {value for value in values if abs(value) >= _THOUSANDS}
+        self.for_thousands = _digits_to_tell_apart(thousands)
+        self.for_all = _digits_to_tell_apart(values) if _are_crowded(values) else _USUAL_DIGITS
 
 
-def _enough(values: set[float]) -> int:
+def _largest_size(values: set[float]) -> float:
+    return max((abs(value) for value in values), default=0)
+
+
+def _are_crowded(values: set[float]) -> bool:
+    return bool(values) and _CROWDED * (max(values) - min(values)) < _largest_size(values)
+
+
+def _digits_before_point(value: float) -> int:
+    return len(f"{abs(value):.0f}")
+
+
+def _digits_to_tell_apart(values: set[float]) -> int:
     """Return the fewest digits that tell apart as many values as six digits, or whole units, do."""
-    units = len(f"{max(map(abs, values), default=0):.0f}")
-    most = units if 6 < units <= 15 else 6
-    return max(range(3, most + 1), key=lambda n: len({f"{value:.{n}g}" for value in values}))
+
+    def count_distinct(digits: int) -> int:
+        return len({f"{value:.{digits}g}" for value in values})
+
+    whole_digits = _digits_before_point(_largest_size(values))
+    most = whole_digits if _MOST_DIGITS < whole_digits <= _FLOAT_DIGITS else _MOST_DIGITS
+    return max(range(_USUAL_DIGITS, most + 1), key=count_distinct)  # the first of any that tie
 
 
-def _format(cell: object, down: _Digits, across: _Digits) -> str:
+def _format(cell: object, in_column: _Digits, in_row: _Digits) -> str:
+    """Return a cell's text."""
     if not isinstance(cell, float):
         return shortened(str(cell), _LONGEST_CELL)
-    if not _THOUSANDS <= abs(cell) < math.inf:
-        return f"{cell:#.{down.small}g}".rstrip(".") if cell else "0"
-    digits = max(down.small, down.large, across.large)
-    decimals = digits - len(f"{abs(cell):.0f}")
-    if abs(cell) >= 1e6 and decimals < 0:
+    if cell == 0:
+        return "0"
+    if abs(cell) < _THOUSANDS or not math.isfinite(cell):
+        return f"{cell:#.{in_column.for_all}g}".rstrip(".")
+
+    digits = max(in_column.for_all, in_column.for_thousands, in_row.for_thousands)
+    decimals = digits - _digits_before_point(cell)
+    if abs(cell) >= _MILLION and decimals < 0:
         return f"{cell:#.{digits}g}"
-    return f"{float(f'{cell:.{digits}g}'):,.{max(decimals, 0)}f}"
+    rounded = float(f"{cell:.{digits}g}")
+    return f"{rounded:,.{max(decimals, 0)}f}"

@@ -1,4 +1,10 @@
-"""Checking what callers pass, and converting it to arrays. Nothing here is public."""
+"""Checking what callers pass, and converting it to arrays. Nothing here is public.
+
+arrays           the array types, read-only copies, and work in blocks of rows
+converting       lists, frames and tensors, as arrays of real numbers
+checks           one check for each kind of argument, used as `check.matrix(...)`
+dependent_rows   rows that copy the others, or follow from them
+"""
 
 from numpy.typing import ArrayLike
 
@@ -8,7 +14,20 @@ from .converting import is_null, quoted, shortened, varies
 from .dependent_rows import column_means, copy_numbers, is_centred
 
 __all__ = [
-    "Array", "ArrayLike", "Immutable", "Seed", "frozen", "over_grid", "row_blocks", "row_squares",
-    "check", "is_null", "quoted", "shortened", "varies",
-    "column_means", "copy_numbers", "is_centred",
-]  # fmt: skip
+    "Array",
+    "ArrayLike",
+    "Immutable",
+    "Seed",
+    "check",
+    "column_means",
+    "copy_numbers",
+    "frozen",
+    "is_centred",
+    "is_null",
+    "over_grid",
+    "quoted",
+    "row_blocks",
+    "row_squares",
+    "shortened",
+    "varies",
+]

@@ -12,18 +12,29 @@ EPSILON = float(np.finfo(np.float64).eps)
 # What a QR or an SVD leaves in place of a zero, relative to the size of its input.
 ROUNDING = 16 * EPSILON
 
+_BLOCK_ENTRIES = 2**18  # 2 MB of float64
+_LEAST_BLOCK_ROWS = 32  # with fewer, matrix products are inefficient
+_GRID_ENTRIES = 2**14  # so that a formula's temporary arrays stay in the cache
 
-def row_blocks(matrix: Array, entries: int = 2**18) -> Iterator[tuple[slice, Array]]:
-    """Yield rows as float64 blocks. A block may be a view, so never write to it."""
-    step = max(32, entries // matrix.shape[1])
+
+def row_blocks(matrix: Array, entries: int = _BLOCK_ENTRIES) -> Iterator[tuple[slice, Array]]:
+    """Yield a slice of rows and those rows in float64, about `entries` numbers at a time.
+
+    A block may be a view of `matrix`, so never write to it.
+    """
+    step = max(_LEAST_BLOCK_ROWS, entries // matrix.shape[1])
     for start in range(0, len(matrix), step):
         rows = slice(start, start + step)
         yield rows, np.ascontiguousarray(matrix[rows], dtype=np.float64)
 
 
-def over_grid(function: Callable[[Any], Any], grid: Array, width: int) -> Array:
-    """Evaluate a mean over `width` rows at each grid point, as many at once as the cache holds."""
-    step = max(1, 2**14 // width)
+def over_grid(function: Callable[[Any], Any], grid: Array, n_rows: int) -> Array:
+    """Evaluate `function` at every grid point, several points in each call.
+
+    It takes a column of points, broadcasts them against its `n_rows` rows of data, and returns
+    one value for each point.
+    """
+    step = max(1, _GRID_ENTRIES // n_rows)
     parts = [function(grid[start : start + step, None]) for start in range(0, len(grid), step)]
     return np.concatenate(parts)
 

@@ -19,18 +19,32 @@ def copy_numbers(features: Array, y: Array) -> Array | None:
 
     In discrete data, such as ratings by category, rows tie by chance. Those are not copies.
     """
-    targets, target_numbers = np.unique(y, return_inverse=True)
-    if len(targets) == len(y):
+    distinct_targets, target_numbers = np.unique(y, return_inverse=True)
+    if len(distinct_targets) == len(y):
         return None
+    input_numbers = _number_equal_rows(features)
+    pair_codes = input_numbers * len(y) + target_numbers
+    distinct_pairs, pair_numbers = np.unique(pair_codes, return_inverse=True)
+    if len(distinct_pairs) == len(y):
+        return None
+    n_distinct_inputs = input_numbers.max() + 1
+    if max(n_distinct_inputs, len(distinct_targets)) < _MOSTLY_DISTINCT * len(distinct_pairs):
+        return None
+    return pair_numbers
+
+
+def _number_equal_rows(features: Array) -> Array:
+    """Number the rows from 0, so that those that are equal up to rounding share a number."""
     # Equal rows have equal projections on a random direction, and other rows almost never do.
-    probe = np.random.default_rng(0).standard_normal(features.shape[1])
-    keys = np.concatenate([(block - features[0]) @ probe for _, block in row_blocks(features)])
-    order = np.argsort(keys)
-    input_numbers = np.zeros(len(y), dtype=int)
-    input_numbers[order[1:]] = np.cumsum(np.diff(keys[order]) > _SAME * np.ptp(keys))
-    rows, numbers = np.unique(input_numbers * len(y) + target_numbers, return_inverse=True)
-    by_chance = max(input_numbers.max() + 1, len(targets)) < _MOSTLY_DISTINCT * len(rows)
-    return None if by_chance or len(rows) == len(y) else numbers
+    direction = np.random.default_rng(0).standard_normal(features.shape[1])
+    projections = np.concatenate(
+        [(block - features[0]) @ direction for _, block in row_blocks(features)]
+    )
+    order = np.argsort(projections)
+    differs_from_previous = np.diff(projections[order]) > _SAME * np.ptp(projections)
+    numbers = np.zeros(len(features), dtype=int)
+    numbers[order[1:]] = np.cumsum(differs_from_previous)
+    return numbers
 
 
 def column_means(features: Array) -> Array:
@@ -40,4 +54,6 @@ def column_means(features: Array) -> Array:
 
 def is_centred(means: Array, mean_squares: Array) -> bool:
     """Say whether the rows sum to zero, so that each is minus the sum of the others."""
-    return bool(mean_squares.any() and np.all(np.abs(means) <= _CENTRED * np.sqrt(mean_squares)))
+    if not mean_squares.any():
+        return False
+    return bool(np.all(np.abs(means) <= _CENTRED * np.sqrt(mean_squares)))

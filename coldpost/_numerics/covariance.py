@@ -1,4 +1,9 @@
-"""Three ways to hold a covariance C. Each yields φᵀCφ as a sum of squares.
+"""Three ways to hold a covariance C, with the same four members.
+
+variances      the diagonal of C
+root(rows)     a matrix F with FFᵀ = rows·C·rowsᵀ
+along(rows)    φᵀCφ for each row φ, as a sum of squares, so that it is never negative
+colour(white)  rows drawn from N(0, C), made from rows drawn from N(0, I), which it overwrites
 
 Each `colour` uses a root that C alone determines. Eigenvectors' signs differ between
 processors, and seeded draws should not.
@@ -17,6 +22,9 @@ from .._inputs import Array, row_squares
 _CANCELLED = 1e-4
 # For fewer entries than this, finding a triangular factor costs more than using it saves.
 _WORTH_A_TRIANGLE = 2**17
+# These keep the temporary arrays small, however many weights there are.
+_COLUMNS_AT_ONCE = 4096
+_UNIT_ROWS_AT_ONCE = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,15 +34,12 @@ class Diagonal:
     variances: Array
 
     def root(self, rows: Array) -> Array:
-        """Return F with FFᵀ = rows·C·rowsᵀ."""
         return np.asarray(rows * np.sqrt(self.variances))
 
     def along(self, rows: Array) -> Array:
-        """Return φᵀCφ for each row φ."""
         return np.asarray(np.square(rows) @ self.variances)
 
     def colour(self, white: Array) -> Array:
-        """Turn rows drawn from N(0, I) into rows drawn from N(0, C). `white` is overwritten."""
         white *= np.sqrt(self.variances)
         return white
 
@@ -52,6 +57,7 @@ class Dense:
 
     @cached_property
     def _triangle(self) -> Array:
+        """An upper triangle R with C = RᵀR."""
         return np.asfortranarray(np.linalg.qr(self.factor, mode="r"))
 
     def root(self, rows: Array) -> Array:
@@ -72,7 +78,8 @@ class Dense:
 class RowSpace:
     """The prior, less what k rows explain: C = D(I − AᵀA)D in O(dk) numbers.
 
-    D = diag(prior_std), A = mix·factor and AAᵀ = diag(1 − kept²).
+    D = diag(prior_std), A = mix·factor and AAᵀ = diag(1 − kept²). So `kept` is the share of
+    the prior's standard deviation that is left in each of the k directions that the rows span.
     """
 
     prior_std: Array
@@ -82,19 +89,22 @@ class RowSpace:
 
     @cached_property
     def variances(self) -> Array:
-        width = len(self.prior_std)
-        left = np.ones(width)
-        for start in range(0, width, 4096):
-            columns = slice(start, start + 4096)
-            left[columns] -= row_squares((self.mix @ self.factor[:, columns]).T)
-        variances: Array = left * self.prior_std**2
-        cancelled = np.flatnonzero(left < _CANCELLED)
-        for start in range(0, len(cancelled), 32):
-            chosen = cancelled[start : start + 32]
-            variances[chosen] = row_squares(self.root(chosen[:, None] == np.arange(width)))
+        n_weights = len(self.prior_std)
+        share_left = np.ones(n_weights)
+        for start in range(0, n_weights, _COLUMNS_AT_ONCE):
+            columns = slice(start, start + _COLUMNS_AT_ONCE)
+            share_left[columns] -= row_squares((self.mix @ self.factor[:, columns]).T)
+        variances: Array = share_left * self.prior_std**2
+
+        cancelled = np.flatnonzero(share_left < _CANCELLED)
+        for start in range(0, len(cancelled), _UNIT_ROWS_AT_ONCE):
+            weights = cancelled[start : start + _UNIT_ROWS_AT_ONCE]
+            unit_rows = weights[:, None] == np.arange(n_weights)
+            variances[weights] = row_squares(self.root(unit_rows))
         return variances
 
     def _explained(self, whitened: Array) -> Array:
+        """Return whitened·Aᵀ."""
         return np.asarray(whitened @ self.factor.T @ self.mix.T)
 
     def root(self, rows: Array) -> Array:
@@ -107,7 +117,7 @@ class RowSpace:
         whitened = rows * self.prior_std
         prior = row_squares(whitened)
         variances: Array = prior - row_squares(self._explained(whitened))
-        del whitened
+        del whitened  # free it, since `root` makes another of its size
         cancelled = variances < _CANCELLED * prior
         if cancelled.any():
             variances[cancelled] = row_squares(self.root(rows[cancelled]))

@@ -6,10 +6,12 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from .._inputs import over_grid
+from .._inputs import Array, over_grid
 
 # The costs are sums of terms that each turn over a decade or so, so no dip hides between these.
 _PER_DECADE = 4
+_LEAST_POINTS = 9
+_POLISHING_STEPS = 100
 
 
 def minimise(
@@ -23,32 +25,68 @@ def minimise(
     budget: int | None = None,
     width: int | None = None,
 ) -> float:
-    """Return the minimiser in [low, high]: exactly a bound if that is within `slack` of the best.
+    """Return the point in [low, high] where `cost` is least.
 
-    Every dip in the scan is polished, unless `budget` caps the calls to `cost`.
-    Then only the deepest one is. Given `width`, the scan is made by `over_grid`.
+    Parameters
+    ----------
+    points
+        The size of the grid that is scanned. By default, four points to a decade.
+    slack
+        Costs this close count as equal. A bound that ties with the best is returned exactly.
+    tolerance
+        The relative precision of the answer.
+    budget
+        The most calls to `cost`. With a budget only the grid's deepest dip is polished, and
+        without one every dip is.
+    width
+        For a `cost` that takes a column of points at once: how many rows it averages over.
     """
     if high <= low * (1 + tolerance):
         return high
-    grid = np.geomspace(low, high, points or max(9, int(_PER_DECADE * math.log10(high / low))))
-    costs = over_grid(cost, grid, width) if width else np.array([cost(at) for at in grid.tolist()])
+    if points is None:
+        points = max(_LEAST_POINTS, int(_PER_DECADE * math.log10(high / low)))
+    grid = np.geomspace(low, high, points)
+    if width is None:
+        costs = np.array([cost(point) for point in grid.tolist()])
+    else:
+        costs = over_grid(cost, grid, width)
+
     deepest = int(np.argmin(costs))
-    dips = {deepest}
     if budget is None:
-        rises = np.stack([costs[:-2], costs[2:]]) - costs[1:-1]
-        dips.update((1 + np.flatnonzero((rises.min(0) > 0) & (rises.max(0) > slack))).tolist())
+        dips = {deepest, *_dips(costs, slack)}
+        max_steps = _POLISHING_STEPS
+    else:
+        dips = {deepest}
+        max_steps = budget - points
+    candidates = [(costs[deepest], float(grid[deepest]))]
+    candidates += [_polish(cost, grid, dip, tolerance, max_steps) for dip in dips]
+    least_cost, best = min(candidates)
 
-    def at_step(step: float, centre: float) -> float:
-        return cost(centre * math.exp(step))
-
-    options = {"xatol": tolerance, "maxiter": budget - len(grid) if budget else 100}
-    found = [(costs[deepest], float(grid[deepest]))]
-    for dip in dips:
-        centre = float(grid[dip])
-        bounds = np.log(grid[[max(dip - 1, 0), min(dip + 1, len(grid) - 1)]] / centre)
-        polished = minimize_scalar(at_step, args=(centre,), bounds=bounds, options=options)
-        found.append((polished.fun, centre * math.exp(polished.x)))
-    least, best = min(found)
-    if costs[-1] <= least + slack:
+    if costs[-1] <= least_cost + slack:
         return high
-    return low if costs[0] <= least + slack else best
+    if costs[0] <= least_cost + slack:
+        return low
+    return best
+
+
+def _dips(costs: Array, slack: float) -> list[int]:
+    """Return the positions that are below both neighbours, and more than `slack` below one."""
+    rise_before = costs[:-2] - costs[1:-1]
+    rise_after = costs[2:] - costs[1:-1]
+    below_both = np.minimum(rise_before, rise_after) > 0
+    clearly_below_one = np.maximum(rise_before, rise_after) > slack
+    return [1 + int(inner) for inner in np.flatnonzero(below_both & clearly_below_one)]
+
+
+def _polish(
+    cost: Callable[[float], float], grid: Array, dip: int, tolerance: float, max_steps: int
+) -> tuple[float, float]:
+    """Search between the neighbours of grid[dip]. Return the least cost, and its point."""
+    centre = float(grid[dip])
+    neighbours = grid[[max(dip - 1, 0), min(dip + 1, len(grid) - 1)]]
+    result = minimize_scalar(
+        lambda log_step: cost(centre * math.exp(log_step)),
+        bounds=np.log(neighbours / centre),
+        options={"xatol": tolerance, "maxiter": max_steps},
+    )
+    return result.fun, centre * math.exp(result.x)

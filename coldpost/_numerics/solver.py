@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._inputs import Array, ArrayLike, check, varies
-from .evidence import Hyperparameters, maximise_evidence
+from .evidence import Hyperparameters, log_evidence, maximise_evidence
 from .spectrum import Spectrum, factorise
 
 # Sums of squares of larger targets would overflow.
@@ -15,6 +15,7 @@ _CONSTANT = 1e-14
 # A Gram matrix keeps few digits of eigenvalues this far below its largest, and the evidence
 # may peak in their directions.
 _TOO_FAINT = 1e-10
+_LEAST_ROWS_FOR_EVIDENCE = 3
 
 
 def require_solvable(n_rows: int, n_features: int) -> None:
@@ -25,11 +26,18 @@ def require_solvable(n_rows: int, n_features: int) -> None:
         check.require_room("Fitting", n_rows, n_features, advice)
 
 
-def _require_spread(y: Array, varied: object) -> None:
-    if len(y) < 3 or not varied:
-        cause = f"too few rows (n_samples={len(y)}; it needs 3)" if len(y) < 3 else "y is constant"
-        found = f"The evidence cannot set hyperparameters: {cause}"
-        raise ValueError(f"{found}. Pass both noise_std and prior_variance.")
+def _require_spread(n_rows: int, y_varies: bool) -> None:
+    """Refuse targets from which the evidence can learn nothing."""
+    if n_rows < _LEAST_ROWS_FOR_EVIDENCE:
+        raise ValueError(
+            f"The evidence cannot set hyperparameters: too few rows (n_samples={n_rows}; it needs "
+            f"{_LEAST_ROWS_FOR_EVIDENCE}). Pass both noise_std and prior_variance."
+        )
+    if not y_varies:
+        raise ValueError(
+            "The evidence cannot set hyperparameters: y is constant. "
+            "Pass both noise_std and prior_variance."
+        )
 
 
 def checked_rows(
@@ -43,7 +51,7 @@ def checked_rows(
     targets = check.vector("y", y, len(matrix), one_per="row of features")
     require_solvable(*matrix.shape)
     if by_evidence:
-        _require_spread(targets, varies(y, targets).all())
+        _require_spread(len(targets), y_varies=bool(varies(y, targets).all()))
     return matrix, targets
 
 
@@ -57,13 +65,22 @@ class Request(NamedTuple):
 
     @property
     def by_evidence(self) -> bool:
+        """Whether anything is left for the evidence to set."""
         return self.noise_std is None or self.prior_variance is None
 
-    def split_prior(self) -> tuple[Array, float | None]:
-        """Return the columns' scale, which absorbs a per-feature prior, and the α that is left."""
+    @property
+    def column_scale(self) -> Array:
+        """The factor for each column that turns a per-feature prior into a shared one."""
         if isinstance(self.prior_variance, np.ndarray):
-            return np.sqrt(self.prior_variance), 1.0
-        return np.ones(self.features.shape[1]), self.prior_variance
+            return np.sqrt(self.prior_variance)
+        return np.ones(self.features.shape[1])
+
+    @property
+    def scaled_prior(self) -> float | None:
+        """The shared α of the columns, once they are multiplied by `column_scale`."""
+        if isinstance(self.prior_variance, np.ndarray):
+            return 1.0
+        return self.prior_variance
 
 
 def checked_request(
@@ -78,28 +95,21 @@ def checked_request(
     prior = None if prior_variance is None else check.prior_variance(prior_variance, d)
     request = Request(features, y, noise, prior)
     if request.by_evidence:
-        _require_spread(y, np.ptp(y) > _CONSTANT * np.abs(y).max())
+        _require_spread(n, y_varies=np.ptp(y) > _CONSTANT * np.abs(y).max())
     return request
 
 
 class Solution(NamedTuple):
+    """All that a `Fit` holds, in the order that it takes them."""
+
     prior_variance: float | Array
     spectrum: Spectrum
-    chosen: Hyperparameters
+    hyperparameters: Hyperparameters
 
-
-def _factorised(request: Request, *, stable: bool) -> Spectrum:
-    try:
-        return factorise(request.features, request.y, request.split_prior()[0], stable=stable)
-    except FloatingPointError:
-        check.reject_overflow("features", request.features)
-
-
-def _solution(request: Request, spectrum: Spectrum) -> Solution:
-    chosen = maximise_evidence(spectrum, request.noise_std, request.split_prior()[1])
-    if request.prior_variance is None:
-        return Solution(chosen.noise_std**2 / chosen.ridge, spectrum, chosen)
-    return Solution(request.prior_variance, spectrum, chosen)
+    @property
+    def log_evidence(self) -> float:
+        noise_std, ridge, _ = self.hyperparameters
+        return log_evidence(self.spectrum, noise_std**2, ridge)
 
 
 def fast_route(request: Request) -> Solution | None:
@@ -108,9 +118,28 @@ def fast_route(request: Request) -> Solution | None:
     if request.by_evidence and spectrum.eigenvalues[-1] < _TOO_FAINT * spectrum.eigenvalues[0]:
         return None
     solution = _solution(request, spectrum)
-    return solution if spectrum.suffices(solution.chosen.ridge) else None
+    if not spectrum.suffices(solution.hyperparameters.ridge):
+        return None
+    return solution
 
 
 def stable_route(request: Request) -> Solution:
     """Solve with a QR and an SVD."""
     return _solution(request, _factorised(request, stable=True))
+
+
+def _factorised(request: Request, *, stable: bool) -> Spectrum:
+    """Factorise the features, or name the entry that makes that impossible."""
+    try:
+        return factorise(request.features, request.y, request.column_scale, stable=stable)
+    except FloatingPointError:
+        check.reject_overflow("features", request.features)
+
+
+def _solution(request: Request, spectrum: Spectrum) -> Solution:
+    """Complete the request's hyperparameters by evidence."""
+    hyperparameters = maximise_evidence(spectrum, request.noise_std, request.scaled_prior)
+    prior_variance = request.prior_variance
+    if prior_variance is None:
+        prior_variance = hyperparameters.noise_std**2 / hyperparameters.ridge
+    return Solution(prior_variance, spectrum, hyperparameters)

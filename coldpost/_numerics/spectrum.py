@@ -27,17 +27,21 @@ _CANCELLATION = 1e8
 # A Gram matrix's eigenvalues are raised to this share of the largest. That is far below their
 # rounding error, yet positive, so that dividing by s is safe.
 _EIGENVALUE_FLOOR = 1e-19
+_EIGENVALUE_OF_ZEROS = 1e-300  # the floor where all the features are zero
+_QR_BLOCK = 32  # the columns that LAPACK eliminates at a time
 
 
 @dataclass(frozen=True, eq=False)
 class Spectrum(ABC):
+    """What a fit keeps of the features and y. `Tall` and `Wide` hold V in different forms."""
+
     n_rows: int
     scale: Array
     column_squares: Array  # of the features, before scaling
     eigenvalues: Array  # s², largest first
     projections: Array  # Lᵀy
     residual: float  # ‖y‖² outside the span of L
-    stable: bool
+    stable: bool  # whether it came by the stable route
 
     @abstractmethod
     def combine(self, weights: Array) -> Array:
@@ -48,6 +52,7 @@ class Spectrum(ABC):
         """Return the exact posterior's covariance."""
 
     def mean(self, ridge: float) -> Array:
+        """Return the posterior mean μ, for the features before scaling."""
         return np.asarray(self.combine(self.projections / (self.eigenvalues + ridge)) * self.scale)
 
     def misfit(self, ridge: float) -> float:
@@ -57,7 +62,8 @@ class Spectrum(ABC):
 
     def terms(self, ridge: float) -> tuple[float, float]:
         """Return the evidence's two terms: log det(I + ZZᵀ/ridge) and the misfit."""
-        return float(np.log1p(self.eigenvalues / ridge).sum()), self.misfit(ridge)
+        log_determinant = float(np.log1p(self.eigenvalues / ridge).sum())
+        return log_determinant, self.misfit(ridge)
 
     def rounding(self, ridge: float) -> float:
         """Estimate the relative error of a variance."""
@@ -71,14 +77,18 @@ class Spectrum(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Tall(Spectrum):
+    """For more rows than features. V is square, and L is never formed."""
+
     directions: Array  # Vᵀ
 
     def combine(self, weights: Array) -> Array:
         return np.asarray((weights * np.sqrt(self.eigenvalues)) @ self.directions)
 
     def covariance(self, noise_std: float, ridge: float) -> Covariance:
-        spread = noise_std / np.sqrt(self.eigenvalues + ridge)
-        return Dense(spread[:, None] * self.directions * self.scale, not self.stable)
+        direction_stds = noise_std / np.sqrt(self.eigenvalues + ridge)
+        factor = direction_stds[:, None] * self.directions * self.scale
+        # The fast route is kept only where the problem is well conditioned.
+        return Dense(factor, well_conditioned=not self.stable)
 
     def suffices(self, ridge: float) -> bool:
         # The residual came from a subtraction, whose terms are about this large.
@@ -88,6 +98,8 @@ class Tall(Spectrum):
 
 @dataclass(frozen=True, eq=False)
 class Wide(Spectrum):
+    """For at least as many features as rows. Nothing here is d × d."""
+
     left: Array  # L, square
     mix: Array  # mix·factor = diag(s)·Vᵀ, which is never formed: it would double the memory
     factor: Array
@@ -97,8 +109,12 @@ class Wide(Spectrum):
 
     def covariance(self, noise_std: float, ridge: float) -> Covariance:
         gain = 1 / np.sqrt(self.eigenvalues + ridge)
-        prior_std = self.scale * noise_std / np.sqrt(ridge)
-        return RowSpace(prior_std, self.factor, gain[:, None] * self.mix, gain * np.sqrt(ridge))
+        return RowSpace(
+            prior_std=self.scale * noise_std / np.sqrt(ridge),
+            factor=self.factor,
+            mix=gain[:, None] * self.mix,
+            kept=gain * np.sqrt(ridge),
+        )
 
 
 def count_directions(squares: Array, ridge: float) -> float:
@@ -107,7 +123,7 @@ def count_directions(squares: Array, ridge: float) -> float:
 
 
 def svd(matrix: Array, *, full: bool = False) -> tuple[Array, Array, Array]:
-    """Decompose, with singular values that are only rounding error set to zero."""
+    """Return L, s and Vᵀ, with singular values that are only rounding error set to zero."""
     try:
         left, values, right = np.linalg.svd(matrix, full_matrices=full)
     except np.linalg.LinAlgError:  # divide and conquer can fail on clustered values
@@ -119,80 +135,123 @@ def triangle(features: Array, y: Array, scale: Array, skip: Array | None = None)
     """Return R from the QR of [features × scale, y], leaving out the rows marked in `skip`."""
 
     def joined(rows: slice, block: Array) -> Array:
-        both = np.column_stack([block * scale, y[rows]])
+        with_y = np.column_stack([block * scale, y[rows]])
         if skip is not None:
-            both[skip[rows]] = 0
-        return both
+            with_y[skip[rows]] = 0
+        return with_y
 
     if features.size <= _SMALL:
         return np.asarray(np.linalg.qr(joined(slice(None), features), mode="r"))
+
+    # Fold in one block of rows at a time, so that the features are never copied whole.
     side = features.shape[1] + 1
     reduced = np.zeros((side, side), order="F")
     for rows, block in row_blocks(features):
-        below = joined(rows, block)
-        reduced = linalg.lapack.dtpqrt(0, min(32, side), reduced, below, overwrite_a=True)[0]
+        reduced, *_ = linalg.lapack.dtpqrt(
+            l=0, nb=min(_QR_BLOCK, side), a=reduced, b=joined(rows, block), overwrite_a=True
+        )
     return reduced
 
 
-def _require_finite(squares: Array) -> None:
-    if not np.isfinite(squares).all():
-        raise FloatingPointError
+def factorise(features: Array, y: Array, scale: Array, *, stable: bool) -> Spectrum:
+    """Factorise once. Raises FloatingPointError if the features' squares are not finite."""
+    n, d = features.shape
+    with np.errstate(invalid="ignore", over="ignore"):
+        if n <= d:
+            return _wide(features, y, scale, stable)
+        if stable:
+            return _tall_by_qr(features, y, scale)
+        return _tall_by_gram(features, y, scale)
 
 
-def _eigenpairs(gram: Array) -> tuple[Array, Array]:
-    _require_finite(gram)
-    values, vectors = np.linalg.eigh(gram)
-    floor = max(_EIGENVALUE_FLOOR * values[-1], 1e-300)  # the second is for features all zero
-    return np.maximum(values[::-1], floor), np.ascontiguousarray(vectors[:, ::-1])
+def _tall_by_qr(features: Array, y: Array, scale: Array) -> Tall:
+    n, d = features.shape
+    reduced = triangle(features, y, scale)
+    reduced_features = reduced[:d, :d]
+    scaled_squares = row_squares(reduced_features.T)
+    _require_finite(scaled_squares)
+    left, singular_values, directions = svd(reduced_features)
+    return Tall(
+        n_rows=n,
+        scale=scale,
+        column_squares=scaled_squares / scale**2,
+        eigenvalues=singular_values**2,
+        projections=reduced[:d, d] @ left,
+        residual=float(reduced[d, d] ** 2),
+        stable=True,
+        directions=directions,
+    )
+
+
+def _tall_by_gram(features: Array, y: Array, scale: Array) -> Tall:
+    gram, moments = _gram_and_moments(features, y)
+    eigenvalues, eigenvectors = _eigenpairs(gram * scale * scale[:, None])
+    projections = (moments * scale) @ eigenvectors / np.sqrt(eigenvalues)
+    return Tall(
+        n_rows=len(y),
+        scale=scale,
+        column_squares=np.diag(gram).copy(),
+        eigenvalues=eigenvalues,
+        projections=projections,
+        residual=float(y @ y - projections @ projections),
+        stable=False,
+        directions=eigenvectors.T,
+    )
+
+
+def _wide(features: Array, y: Array, scale: Array, stable: bool) -> Wide:
+    scaled = np.multiply(features, scale, dtype=np.float64, order="C")
+    column_squares = row_squares(scaled.T) / scale**2
+    _require_finite(column_squares)
+    if stable:
+        if scaled.size <= _SMALL:
+            basis, reduced = np.linalg.qr(scaled.T)
+        else:
+            basis, reduced = linalg.qr(scaled.T, overwrite_a=True, mode="economic")
+        left, singular_values, right = svd(reduced.T)
+        eigenvalues = singular_values**2
+        mix = singular_values[:, None] * right
+        factor = basis.T
+    else:
+        eigenvalues, left = _eigenpairs(scaled @ scaled.T)
+        mix = left.T
+        factor = scaled
+    return Wide(
+        n_rows=len(y),
+        scale=scale,
+        column_squares=column_squares,
+        eigenvalues=eigenvalues,
+        projections=y @ left,
+        residual=0.0,
+        stable=stable,
+        left=left,
+        mix=mix,
+        factor=factor,
+    )
 
 
 def _gram_and_moments(features: Array, y: Array) -> tuple[Array, Array]:
     """Return ΦᵀΦ and Φᵀy in float64, without copying all of Φ."""
-    if features.dtype == np.float64 and features.flags.forc:
+    is_contiguous = features.flags.c_contiguous or features.flags.f_contiguous
+    if features.dtype == np.float64 and is_contiguous:
         return features.T @ features, y @ features
-    gram, moments = np.zeros((features.shape[1],) * 2), np.zeros(features.shape[1])
+    d = features.shape[1]
+    gram = np.zeros((d, d))
+    moments = np.zeros(d)
     for rows, block in row_blocks(features):
         gram += block.T @ block
         moments += y[rows] @ block
     return gram, moments
 
 
-def _tall(features: Array, y: Array, scale: Array, stable: bool) -> Tall:
-    n, d = features.shape
-    if stable:
-        reduced = triangle(features, y, scale)
-        squares = row_squares(reduced[:d, :d].T)
-        _require_finite(squares)
-        left, values, right = svd(reduced[:d, :d])
-        projections, residual = reduced[:d, d] @ left, float(reduced[d, d] ** 2)
-        return Tall(n, scale, squares / scale**2, values**2, projections, residual, True, right)
-
-    gram, moments = _gram_and_moments(features, y)
-    values, vectors = _eigenpairs(gram * scale * scale[:, None])
-    projections = (moments * scale) @ vectors / np.sqrt(values)
-    residual = float(y @ y - projections @ projections)
-    return Tall(n, scale, np.diag(gram).copy(), values, projections, residual, False, vectors.T)
+def _eigenpairs(gram: Array) -> tuple[Array, Array]:
+    """Return the eigenvalues, all positive and largest first, and their vectors as columns."""
+    _require_finite(gram)
+    values, vectors = np.linalg.eigh(gram)
+    floor = max(_EIGENVALUE_FLOOR * values[-1], _EIGENVALUE_OF_ZEROS)
+    return np.maximum(values[::-1], floor), np.ascontiguousarray(vectors[:, ::-1])
 
 
-def _wide(features: Array, y: Array, scale: Array, stable: bool) -> Wide:
-    factor = np.multiply(features, scale, dtype=np.float64, order="C")
-    squares = row_squares(factor.T) / scale**2
-    _require_finite(squares)
-    if stable:
-        if factor.size <= _SMALL:
-            basis, reduced = np.linalg.qr(factor.T)
-        else:
-            basis, reduced = linalg.qr(factor.T, overwrite_a=True, mode="economic")
-        left, singular, right = svd(reduced.T)
-        values, mix, factor = singular**2, singular[:, None] * right, basis.T
-    else:
-        values, left = _eigenpairs(factor @ factor.T)
-        mix = left.T
-    return Wide(len(y), scale, squares, values, y @ left, 0.0, stable, left, mix, factor)
-
-
-def factorise(features: Array, y: Array, scale: Array, *, stable: bool) -> Spectrum:
-    """Factorise once. Raises FloatingPointError if the features' squares are not finite."""
-    route = _tall if features.shape[0] > features.shape[1] else _wide
-    with np.errstate(invalid="ignore", over="ignore"):
-        return route(features, y, scale, stable)
+def _require_finite(squares: Array) -> None:
+    if not np.isfinite(squares).all():
+        raise FloatingPointError

@@ -12,14 +12,16 @@ from .._inputs.arrays import EPSILON
 
 # Below this share of full rank, swapping the rows for fewer saves more than it costs.
 _LOW_RANK = 0.7
+_WORKSPACE_PER_ROW = 16  # enough for LAPACK to reduce the matrix in blocks
 
 
 # Both use SciPy's syrk, since alternating between its BLAS threads and NumPy's stalls both.
 def _column_gram(features: Array, y: Array, scale: Array) -> Array:
     """Return the lower triangle of [y, Z]ᵀ[y, Z]."""
-    gram = np.zeros((features.shape[1] + 1,) * 2, order="F")
+    side = features.shape[1] + 1
+    gram = np.zeros((side, side), order="F")
     for rows, block in row_blocks(features):
-        joined = np.empty((len(block), len(gram)))
+        joined = np.empty((len(block), side))
         joined[:, 0] = y[rows]
         np.multiply(block, scale, out=joined[:, 1:])
         gram = blas.dsyrk(1.0, joined.T, 1.0, gram, lower=True, overwrite_c=True)
@@ -44,6 +46,7 @@ def _fewer_rows(gram: Array) -> Array | None:
     scaled = gram.copy(order="F")
     scaled[1:, 0] *= units
     scaled[0, 0] = largest
+    # Cholesky's factorisation with pivoting stops once what is left is rounding error.
     factor, order, rank, _ = lapack.dpstrf(scaled, EPSILON * largest, lower=True, overwrite_a=True)
     if not 0 < rank < _LOW_RANK * len(gram):
         return None
@@ -57,23 +60,34 @@ class Tridiagonal:
 
     def __init__(self, features: Array, y: Array, scale: Array) -> None:
         self.n_rows = len(y)
-        self.total = float(y @ y)
-        self._tall = features.shape[0] > features.shape[1]
-        bordered = (_column_gram if self._tall else _row_gram)(features, y, scale)
+        self.sum_of_squares = float(y @ y)
+        self._is_tall = features.shape[0] > features.shape[1]
+        gram_of = _column_gram if self._is_tall else _row_gram
+        bordered = gram_of(features, y, scale)
         self.trace = float(bordered.diagonal()[1:].sum())
-        if self._tall and (rows := _fewer_rows(bordered)) is not None:
-            self._tall, bordered = False, _row_gram(rows[:, 1:], rows[:, 0], 1.0)
-        options = {"lower": True, "lwork": 16 * len(bordered), "overwrite_a": True}
-        diagonal, beside = lapack.dsytrd(bordered, **options)[1:3]
-        # Reversed, so that elimination ends on the one row that y touches.
-        self._diagonal, self._beside = diagonal[:0:-1].copy(), beside[:0:-1].copy()
-        self._border = float(beside[0])
+
+        if self._is_tall:
+            rows = _fewer_rows(bordered)
+            if rows is not None:
+                self._is_tall = False
+                bordered = _row_gram(features=rows[:, 1:], y=rows[:, 0], scale=1.0)
+
+        _, diagonal, off_diagonal, _, _ = lapack.dsytrd(
+            bordered, lower=True, lwork=_WORKSPACE_PER_ROW * len(bordered), overwrite_a=True
+        )
+        # The first entries are y's. The rest are reversed, so that elimination ends on the one
+        # row that y touches.
+        self._border = float(off_diagonal[0])
+        self._diagonal = np.flip(diagonal[1:]).copy()
+        self._off_diagonal = np.flip(off_diagonal[1:]).copy()
 
     def terms(self, ridge: float) -> tuple[float, float]:
         """Return log det(I + ZZᵀ/ridge) and the misfit."""
         pivots = self._diagonal + ridge
         if len(pivots) > 1:
-            pivots = lapack.dpttrf(pivots, self._beside)[0]
-        solved = self._border / pivots[-1] * self._border
-        misfit = self.total - solved if self._tall else ridge * solved
-        return float(np.log(pivots / ridge).sum()), float(misfit)
+            pivots, _, _ = lapack.dpttrf(pivots, self._off_diagonal)
+        log_determinant = np.log(pivots / ridge).sum()
+        # bᵀ(G + ridge·I)⁻¹b, for the Gram matrix G and its border b
+        quadratic = self._border / pivots[-1] * self._border
+        misfit = self.sum_of_squares - quadratic if self._is_tall else ridge * quadratic
+        return float(log_determinant), float(misfit)

@@ -4,6 +4,8 @@ import subprocess
 import sys
 import tomllib
 
+import pytest
+
 import coldpost as cp
 
 from ..environment import ROOT
@@ -33,3 +35,26 @@ def test_every_public_name_is_listed_and_loads():
 def test_the_version_is_the_projects():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     assert cp.__version__ == project["version"]
+
+
+def test_every_module_is_an_attribute_without_an_import_of_its_own():
+    folder = ROOT / "coldpost"
+    modules = {path.stem for path in folder.glob("[a-z]*") if path.name != "py.typed"}
+    loaded_at_once = {"features", "fitting", "posterior", "sweeps"}
+    assert modules - loaded_at_once == set(cp._LAZY_MODULES)
+
+
+def test_a_misspelt_name_is_an_attribute_error():
+    with pytest.raises(AttributeError, match="diagnoze"):
+        cp.diagnoze  # noqa: B018
+
+
+def test_mypy_knows_every_public_name_and_refuses_a_misspelt_one(tmp_path):
+    names = [*cp.__all__, *cp._LAZY_MODULES, "diagnoze"]
+    program = tmp_path / "program.py"
+    program.write_text("import coldpost as cp\n" + "".join(f"cp.{name}\n" for name in names))
+    command = [sys.executable, "-m", "mypy", str(program)]
+    printed = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
+    errors = [line for line in printed.splitlines() if "program.py" in line and "error:" in line]
+    assert len(errors) == 1, printed
+    assert '"diagnoze"' in errors[0]
