@@ -1,10 +1,18 @@
-"""The paper's study, on any folder of numeric CSV files: `python -m coldpost.study FOLDER`."""
+"""The paper's study, on any folder of numeric CSV files: `python -m coldpost.study FOLDER`.
+
+command      the command line. It loads every file, and then measures and saves each in turn
+_loading     finds the files, and makes each table ready for the study
+reading      reads one file, with the help of `_cells`, `_header` and `_refusals`
+measuring    measures each repetition
+writing      writes the results, their summary and a figure
+"""
 
 from importlib.util import find_spec
 
-if not all(map(find_spec, ("bs4", "pandas", "threadpoolctl", "tqdm"))):
-    _NEEDED = "beautifulsoup4 pandas threadpoolctl tqdm"
-    raise ModuleNotFoundError(f"The study needs more packages: pip install {_NEEDED}")
+if not all(find_spec(module) for module in ("bs4", "pandas", "threadpoolctl", "tqdm")):
+    raise ModuleNotFoundError(
+        "The study needs more packages: pip install beautifulsoup4 pandas threadpoolctl tqdm"
+    )
 
 from .reading import UnreadableFile, read_table
 

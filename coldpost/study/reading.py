@@ -1,10 +1,12 @@
-"""Read a numeric CSV file however a spreadsheet saved it, or say why that cannot be done."""
+"""Read a numeric CSV file however a spreadsheet saved it, or say why that cannot be done.
+
+`_parse` lists the steps. Until the last of them a table's columns are numbered from 0, a blank
+cell is NaN, and a cell that is no number is infinity.
+"""
 
 import csv
-import io
 import re
-import shlex
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -15,107 +17,20 @@ from bs4 import UnicodeDammit
 
 from .._inputs import Array
 from .._numerics.fit_warnings import warn
+from ._cells import Row, Sheet, find_separator, parse
+from ._header import MISSING as MISSING
+from ._header import Header, find_header
+from ._refusals import ARGUMENTS, Spelling
+from ._refusals import UnreadableFile as UnreadableFile
 
 Names: TypeAlias = Collection[str]
-Spelling: TypeAlias = Callable[[str, str | None], str]  # `as_flag` or `as_argument`
 ENCODINGS = ["utf-8", "cp1252", "latin-1"]
-MISSING = {"n/a", "na", "nan", "null", "none", "inf", "missing"}
 
-
-class UnreadableFile(ValueError):
-    """A file is not a table of numbers, or could be read in two ways."""
-
-
-def as_flag(option: str, value: str | None) -> str:
-    """Spell an option for the study's command line. One with no value is a switch."""
-    return f"--{option.replace('_', '-')}" + ("" if value is None else f" {shlex.quote(value)}")
-
-
-def as_argument(option: str, value: str | None) -> str:
-    """Spell an option for a call to `read_table`."""
-    return f"{option}={[value] if option == 'drop' else value or True!r}"
-
-
-def _rows(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Yield the line number and cells of each row that is not blank."""
-    rows = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
-    return ((n, [*map(str.strip, row)]) for n, row in enumerate(rows, 1) if "".join(row).strip())
-
-
-def _numbers(cells: Collection[str], decimal: str) -> Array:
-    """Parse cells, giving NaN for any that is not a number with this decimal mark.
-
-    Thousands must come in threes. pandas' own `thousands` does not check, and reads 1,5 as 15.
-    """
-    other = ",."[decimal == ","]
-    grouped = re.compile(rf"^[+−-]?[1-9]\d{{0,2}}([{other} '’\xa0\u202f]\d{{3}})+(?!\d)")
-    joined = (grouped.sub(lambda whole: re.sub(r"[^\d−-]", "", whole[0]), c) for c in cells)
-    latin = (re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), c) for c in joined)
-    plain = [cell.replace("−", "-").replace(other, "?").replace(decimal, ".") for cell in latin]
-    return np.asarray(pd.to_numeric(plain, errors="coerce"), dtype=float)
-
-
-def _numbers_either_way(cells: Collection[str]) -> Array:
-    return np.asarray(np.fmax(_numbers(cells, "."), _numbers(cells, ",")))
-
-
-def _heading(
-    top: list[tuple[int, list[str]]], header: str | None, spell: Spelling
-) -> tuple[list[str], int]:
-    """Return the header's cells, if there is one, and how many lines come before the data."""
-    width, after_title = int(np.median([sum(map(bool, row)) for _, row in top])), ""
-    for (line, row), (_, below) in zip(top, [*top[1:], (0, [""])], strict=True):
-        cells = [*filter(None, row)]
-        values = _numbers_either_way(cells)
-        # pandas and R name every column but the first, which holds their index.
-        over_index = header != "no" and not row[0] and all(row[1:width]) and len(row) >= width
-        # A title can look the same, but the row under it starts with a name, unlike data or units.
-        is_units = len(cells) > 1 and not any(map(str.isalpha, below[0])) and top[-1][1][0]
-        is_data = below[0] and np.isfinite(_numbers_either_way(below)).any()
-        over_index = over_index and bool(is_data or is_units)
-        # Any other row that is narrower than the table, and has one number at most, is a title.
-        if len(cells) >= width or np.isfinite(values).sum() > 1 or over_index:
-            break
-        after_title = f", since line {line} names {len(cells)} columns only"
-    words, steps, whole = np.isnan(values), np.diff(values), all(map(str.isdigit, cells[:-1]))
-    # A header such as "850,852,854,fat" names its inputs by rising or falling numbers.
-    in_order = (whole or len(cells) > 5) and abs(np.sign(steps[:-1]).sum()) == len(steps) - 1
-    named = cells[-1][0].isalpha() and cells[-1].lower() not in MISSING
-    if header == "yes" or words.all() or (not header and named and (words[:-1].any() or in_order)):
-        return row, line
-    # "2019,2020,2021" may be a header too. So may "0,1,2,0": pandas' labels for X and y, joined.
-    restarts = len(cells) > 2 and cells == [*map(str, range(len(steps))), "0"]
-    counts = restarts or (whole and set(steps) == {1})
-    if header or not (after_title or counts or words.any()):
-        return [], line - 1
-    found = f"line {line} is ambiguous: {', '.join(cells)[:60]!r} may be the header or data"
-    choice = f"pass {spell('header', 'yes')} or {spell('header', 'no')}"
-    raise UnreadableFile(f"{found}{after_title}. Name every column in words, or {choice}")
-
-
-def _body(lines: list[str], separator: str, skip: int, decimal: str) -> pd.DataFrame:
-    """Parse the lines after `skip`. A blank cell is NaN, and one that is no number is inf."""
-    columns = range(1 + max(line.count(separator) for line in lines))
-    layout = {"sep": separator, "names": columns, "skiprows": skip, "skipinitialspace": True}
-    blanks = {"skip_blank_lines": False, "keep_default_na": False, "na_values": [""]}
-    source = io.BytesIO("\n".join(lines).encode())
-    table = pd.read_csv(source, decimal=decimal, low_memory=False, **layout, **blanks)
-    for column in table.select_dtypes(exclude="number"):
-        cells = table[column].dropna().astype(str).str.strip().loc[lambda cell: cell != ""]
-        table[column] = pd.Series(_numbers(cells, decimal), cells.index).fillna(np.inf)
-    return pd.DataFrame(table.to_numpy(float), table.index + skip + 1).dropna(how="all")
-
-
-def _separator(lines: list[str]) -> str:
-    if any("\0" in line for line in lines):
-        raise UnreadableFile("it is a workbook or other binary file. Save it as CSV in UTF-8")
-    if not any(re.search(r"\w", line) for line in lines):
-        raise UnreadableFile("it is empty. Fill it, or move it out of the folder")
-    filled = [line for line in lines if line.strip()]
-    for mark in ";\t|,":  # a comma comes last because it may be a decimal mark
-        if sum(mark in line for line in filled) > len(filled) / 2:
-            return mark
-    raise UnreadableFile("it needs two or more columns, split by commas, semicolons or tabs")
+_END_OF_FILE_MARK = "\x1a"  # which some old Windows programs write
+_TOP_ROWS = 100  # the rows in which to look for the header
+_SAMPLE_CELLS = 500  # the cells on which to try each decimal mark
+_LONGEST_QUOTE = 40
+_QUOTED_NUMBER_WITH_COMMA = re.compile(r'"[^",]*,[\d.,eE+-]*\d\s*"')
 
 
 class Options(NamedTuple):
@@ -127,78 +42,181 @@ class Options(NamedTuple):
     drop: Names = ()
     text: Names = ()
 
+    def is_numeric(self, name: str) -> bool:
+        """Say whether the column of this name must hold numbers."""
+        return name not in self.drop and name not in self.text
+
+
+class _Columns(NamedTuple):
+    """The positions of a file's columns, by what becomes of them."""
+
+    numeric: list[int]
+    text: list[int]
+    dropped: list[int]
+    leaves_out_index: bool
+
 
 def _parse(lines: list[str], options: Options, spell: Spelling) -> pd.DataFrame:
-    decimal, header, units, drop, text = options
-    separator = _separator(lines)
-    top = list(islice(_rows(lines, separator), 100))
-    given, skip = _heading(top, header, spell)
-    named = {at: name for at, name in enumerate(given) if name}
+    """Turn a file's lines into the table that `read_table` returns."""
+    sheet = Sheet(lines, find_separator(lines))
+    top = list(islice(sheet.rows(), _TOP_ROWS))
+    header = find_header(top, options.header, spell)
 
-    def label(at: int) -> str:
-        return named.get(at, f"column {at + 1}")
+    # There is one reading of the file for each decimal mark that it may have.
+    marks = _decimal_marks(sheet, top, header, options)
+    readings = [sheet.numbers(header.skip, mark) for mark in marks]
 
-    def refuse(marked: Array, reason: str) -> None:
-        for row, column in np.argwhere(marked)[:1]:
-            line, at = table.index[row], table.columns[column]
-            cells = next(cells for number, cells in _rows(lines, separator) if number == line)
-            found = repr(cells[at][:40]) if any(cells[at : at + 1]) else "no value"
-            advice = reason.format(drop=f"leave out the column with {spell('drop', label(at))}")
-            raise UnreadableFile(f"line {line}, column {label(at)!r} has {found}{advice}")
+    columns = _sort_columns(readings[0], header, options)
+    readings = [reading[columns.numeric] for reading in readings]
+    readings = _without_units_row(readings, options.units_row, spell)
+    table = _only_reading(readings, sheet, header, spell)
+    return _labelled(table, sheet, header, columns)
+
+
+def _decimal_marks(sheet: Sheet, top: list[Row], header: Header, options: Options) -> list[str]:
+    """Return the decimal mark that suits the first cells best, or both if they tie."""
+    sample = [
+        cell
+        for row in top
+        if row.line > header.skip
+        for column, cell in enumerate(row.cells)
+        if options.is_numeric(header.label(column))
+    ]
+    if not sample:
+        raise UnreadableFile("it needs rows of numbers under its header.")
+    if options.decimal is not None:
+        return [options.decimal]
 
     # Where commas split the cells, a decimal comma can only stand inside quotes.
-    quoted = (re.search(r'"[^",]*,[\d.,eE+-]*\d\s*"', each) for each in lines[skip:] if '"' in each)
-    marks = decimal or ("." if separator == "," and not any(quoted) else ".,")
-    # Try each decimal mark on the first cells, and parse the whole file only with the best.
-    aside = {*drop, *text}
-    early = (c for n, row in top if n > skip for at, c in enumerate(row) if label(at) not in aside)
-    if not (sample := list(islice(early, 500))):
-        raise UnreadableFile("it needs rows of numbers under its header")
-    misfits = {mark: np.isnan(_numbers(sample, mark)).sum() for mark in marks}
-    fewest = min(misfits.values())
-    tables = [_body(lines, separator, skip, mark) for mark in marks if misfits[mark] == fewest]
+    if sheet.separator == ",":
+        lines_with_quotes = (line for line in sheet.lines[header.skip :] if '"' in line)
+        if not any(_QUOTED_NUMBER_WITH_COMMA.search(line) for line in lines_with_quotes):
+            return ["."]
 
-    used = [at for at, filled in tables[0].notna().any().items() if filled or at in named]
-    below_units = int(not np.isfinite(tables[0].iloc[0]).any())
-    first = tables[0][0].iloc[below_units:]
-    has_index = bool(named) and 0 not in named and first.is_unique and first.mod(1).eq(0).all()
-    kept = [at for at in used if label(at) not in aside and not (has_index and at == 0)]
-    tables = [each[kept] for each in tables]
-    if len(tables[0]) > 1 and not any(np.isfinite(each.iloc[0]).any() for each in tables):
-        if not units:
-            advice = f"If it holds units, pass {spell('units_row', None)}"
-            raise UnreadableFile(f"line {tables[0].index[0]} has no numbers. {advice}")
-        tables = [each.iloc[1:] for each in tables]
-    tables.sort(key=lambda each: np.isinf(each.to_numpy()).sum())
-    table, values, rival = tables[0], tables[0].to_numpy(), tables[-1].to_numpy()
-    unnamed = ~np.isnan(values) & ~table.columns.isin(named or used)
-    refuse(unnamed, ", but the header names no such column. Name it, or {drop}")
-    rule = "Every cell must be a plain number with the same decimal mark"
-    refuse(~np.isfinite(values), f". {rule}: fix the cell, remove its row, or {{drop}}")
-    doubt = "which is ambiguous: the mark may separate decimals or thousands"
-    choice = f"Pass {spell('decimal', '.')} or {spell('decimal', ',')}"
-    choice += " (with make, DECIMAL=. or DECIMAL=,)" * (spell is as_flag)
-    refuse((values != rival) & np.isfinite(rival).all(), f", {doubt}. {choice}")
-    for at in (at for at in used if label(at) in text):
-        words = {n: "".join(row[at : at + 1]) or None for n, row in _rows(lines, separator)}
-        table = table.join(pd.Series(words, name=at))
-    table = table.sort_index(axis=1).rename(columns=label)
-    table.attrs["has_header"] = bool(named)
-    table.attrs["unnamed_index"] = bool(has_index) and label(0) not in aside
-    table.attrs["left_out"] = [name for name in map(label, used) if name in drop]
+    failures = {mark: np.isnan(parse(sample[:_SAMPLE_CELLS], mark)).sum() for mark in (".", ",")}
+    fewest = min(failures.values())
+    return [mark for mark, count in failures.items() if count == fewest]
+
+
+def _sort_columns(reading: pd.DataFrame, header: Header, options: Options) -> _Columns:
+    """Decide which columns are numbers, which are text, and which are left out."""
+    has_value = reading.notna().any()
+    used = [column for column in reading.columns if has_value[column] or column in header.names]
+    numeric = [column for column in used if options.is_numeric(header.label(column))]
+    text = [column for column in used if header.label(column) in options.text]
+    dropped = [column for column in used if header.label(column) in options.drop]
+
+    leaves_out_index = options.is_numeric(header.label(0)) and _has_unnamed_index(reading, header)
+    if leaves_out_index:
+        numeric = [column for column in numeric if column != 0]
+    return _Columns(numeric, text, dropped, leaves_out_index)
+
+
+def _has_unnamed_index(reading: pd.DataFrame, header: Header) -> bool:
+    """Say whether the first column has no name, and holds distinct whole numbers."""
+    if not header.names or 0 in header.names:
+        return False
+    first_column = reading[0]
+    if not _starts_with_numbers(reading):  # a row of units
+        first_column = first_column.iloc[1:]
+    return bool(first_column.is_unique and (first_column % 1 == 0).all())
+
+
+def _starts_with_numbers(reading: pd.DataFrame) -> bool:
+    return bool(np.isfinite(reading.iloc[0]).any())
+
+
+def _without_units_row(
+    readings: list[pd.DataFrame], units_row: bool, spell: Spelling
+) -> list[pd.DataFrame]:
+    """Remove a first row that has no numbers, if the user has said that it holds units."""
+    if len(readings[0]) <= 1 or any(_starts_with_numbers(reading) for reading in readings):
+        return readings
+    if not units_row:
+        raise UnreadableFile(
+            f"line {readings[0].index[0]} has no numbers. "
+            f"If it holds units, pass {spell.switch('units_row')}."
+        )
+    return [reading.iloc[1:] for reading in readings]
+
+
+class _Cell(NamedTuple):
+    """A cell as an error describes it."""
+
+    column: str
+    description: str  # such as "line 2, column 'a' has 'n/a'"
+
+
+def _only_reading(
+    readings: list[pd.DataFrame], sheet: Sheet, header: Header, spell: Spelling
+) -> pd.DataFrame:
+    """Return the reading in which every cell is a number. Refuse if none is, or if two differ."""
+    best_first = sorted(readings, key=lambda reading: np.isinf(reading.to_numpy()).sum())
+    table = best_first[0]
+    values = table.to_numpy()
+    rival_values = best_first[-1].to_numpy()
+
+    def first_cell(marked: Array) -> _Cell:
+        row_position, column_position = np.argwhere(marked)[0]
+        line = table.index[row_position]
+        column = table.columns[column_position]
+        text = next(row.cell(column) for row in sheet.rows() if row.line == line)
+        shown = repr(text[:_LONGEST_QUOTE]) if text else "no value"
+        name = header.label(column)
+        return _Cell(name, f"line {line}, column {name!r} has {shown}")
+
+    unnamed = ~np.isnan(values) & ~table.columns.isin(header.names)
+    if header.names and unnamed.any():
+        cell = first_cell(unnamed)
+        raise UnreadableFile(
+            f"{cell.description}, but the header names no such column. "
+            f"Name it, or leave out the column with {spell.drop(cell.column)}."
+        )
+    if not np.isfinite(values).all():
+        cell = first_cell(~np.isfinite(values))
+        raise UnreadableFile(
+            f"{cell.description}. Every cell must be a plain number with the same decimal mark: "
+            f"fix the cell, remove its row, or leave out the column with {spell.drop(cell.column)}."
+        )
+    if np.isfinite(rival_values).all() and (values != rival_values).any():
+        cell = first_cell(values != rival_values)
+        raise UnreadableFile(
+            f"{cell.description}, which is ambiguous: the mark may separate decimals or thousands. "
+            f"Pass {spell.decimal_choice()}."
+        )
     return table
+
+
+def _labelled(table: pd.DataFrame, sheet: Sheet, header: Header, columns: _Columns) -> pd.DataFrame:
+    """Put back the columns of text, name every column, and record what was left out."""
+    for column in columns.text:
+        text_by_line = {row.line: row.cell(column) or None for row in sheet.rows()}
+        table = table.join(pd.Series(text_by_line, name=column))
+    table = table.sort_index(axis=1).rename(columns=header.label)
+    table.attrs["has_header"] = bool(header.names)
+    table.attrs["unnamed_index"] = columns.leaves_out_index
+    table.attrs["left_out"] = [header.label(column) for column in columns.dropped]
+    return table
+
+
+def _lines(path: Path) -> list[str]:
+    """Decode a file, and split it at the line ends of any system."""
+    text = UnicodeDammit(path.read_bytes(), user_encodings=ENCODINGS).unicode_markup or ""
+    text = text.rstrip(_END_OF_FILE_MARK)
+    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
 def read_file(path: str | Path, options: Options, spell: Spelling) -> pd.DataFrame:
     """Do the work of `read_table`, with no warnings. Errors `spell` the options that they name."""
     if options.decimal not in (None, ".", ",") or options.header not in (None, "yes", "no"):
         raise ValueError('decimal must be "." or ",", and header must be "yes" or "no".')
+    path = Path(path)
     try:
-        whole = UnicodeDammit(Path(path).read_bytes(), user_encodings=ENCODINGS).unicode_markup
-        lines = (whole or "").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n").split("\n")
-        return _parse(lines, options, spell)
-    except (UnreadableFile, OSError, csv.Error, pd.errors.ParserError) as error:
-        raise UnreadableFile(f"{Path(path).name}: {error}.") from None
+        return _parse(_lines(path), options, spell)
+    except UnreadableFile as error:
+        raise UnreadableFile(f"{path.name}: {error}") from None
+    except (OSError, csv.Error, pd.errors.ParserError) as error:
+        raise UnreadableFile(f"{path.name}: {error}.") from None
 
 
 def read_table(
@@ -249,10 +267,16 @@ def read_table(
     2   0.5   12.0
     3   1.5   17.0
     """
-    drop, text = ([names] if isinstance(names, str) else names for names in (drop, text))
-    table = read_file(path, Options(decimal, header, units_row, drop, text), as_argument)
+    if isinstance(drop, str):
+        drop = [drop]
+    if isinstance(text, str):
+        text = [text]
+    table = read_file(path, Options(decimal, header, units_row, drop, text), ARGUMENTS)
+
+    file_name = Path(path).name
     if table.attrs["unnamed_index"]:
-        warn(f"{Path(path).name}: left out column 1, an unnamed index. Name it to keep it.")
-    for name in sorted({*drop, *text} - {*table, *table.attrs["left_out"]}, key=str):
-        warn(f"{Path(path).name} has no column named {name!r}.")
+        warn(f"{file_name}: left out column 1, an unnamed index. Name it to keep it.")
+    names_in_file = {*table.columns, *table.attrs["left_out"]}
+    for name in sorted({*drop, *text} - names_in_file, key=str):
+        warn(f"{file_name} has no column named {name!r}.")
     return table

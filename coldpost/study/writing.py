@@ -12,14 +12,23 @@ from .measuring import GRID, KINDS
 
 FILES = ("results.csv", "summary.csv", "temperatures.png")
 
+_LABEL_WIDTH = 20  # characters
+# The figure's heights, in inches.
+_MARGINS = 1.4
+_LEAST_PER_DATASET = 0.55
+_PER_LINE_OF_LABEL = 0.22
+
 
 def _figure(results: pd.DataFrame) -> Figure:
+    """Draw each data set's best temperatures, for each kind of row."""
     best = results[results.quantity == "best_T_marginal_forward_kl"]
-    by_name = best.groupby("dataset")
-    groups = {str(name): {k: of.value[of.rows == k] for k in KINDS} for name, of in by_name}
-    labels = [textwrap.fill(name, 20) for name in groups]
-    height = max(0.55, 0.22 * max(label.count("\n") + 1 for label in labels))
-    figure = Figure(figsize=(6, 1.4 + height * len(groups)), layout="constrained")
+    groups = {}
+    for name, dataset in best.groupby("dataset"):
+        groups[str(name)] = {kind: dataset.value[dataset.rows == kind] for kind in KINDS}
+    labels = [textwrap.fill(name, _LABEL_WIDTH) for name in groups]
+    most_lines = max(label.count("\n") + 1 for label in labels)
+    per_dataset = max(_LEAST_PER_DATASET, _PER_LINE_OF_LABEL * most_lines)
+    figure = Figure(figsize=(6, _MARGINS + per_dataset * len(groups)), layout="constrained")
     ax = figure.subplots()
     plots.optima(ax, groups)
     ax.set_yticks(range(len(groups)), labels, parse_math=False)
@@ -30,16 +39,18 @@ def write(results: pd.DataFrame, folder: Path) -> None:
     """Write `FILES` into the folder. If that fails, each is the old file or the new one, whole."""
     # The apostrophe stops a spreadsheet from running a name as a formula.
     names = results.dataset.astype(str).str.replace(r"^(?=[=+\-@])", "'", regex=True)
-    quoted = results.assign(dataset=names)
-    summary = quoted.groupby(["dataset", "rows", "quantity"]).value
+    escaped = results.assign(dataset=names)
+    by_quantity = escaped.groupby(["dataset", "rows", "quantity"]).value
+    summary = by_quantity.agg(["median", "mean", "min", "max"])
     folder.mkdir(exist_ok=True)
     drafts = [folder / f".{name}.draft" for name in FILES]
+    results_draft, summary_draft, figure_draft = drafts
     try:
-        quoted.to_csv(drafts[0], index=False)
-        summary.agg(["median", "mean", "min", "max"]).to_csv(drafts[1], float_format="%.5g")
+        escaped.to_csv(results_draft, index=False)
+        summary.to_csv(summary_draft, float_format="%.5g")
         with matplotlib.rc_context():
             plots.use_style()
-            _figure(results).savefig(drafts[2], format="png")
+            _figure(results).savefig(figure_draft, format="png")
         # Renaming cannot leave half a file, and starts only once all three are complete.
         for draft, name in zip(drafts, FILES, strict=True):
             draft.replace(folder / name)
@@ -50,13 +61,29 @@ def write(results: pd.DataFrame, folder: Path) -> None:
 
 def headline(results: pd.DataFrame) -> str:
     """Return the main medians as a table of text."""
-    medians = results.pivot_table("value", "dataset", ["quantity", "rows"], aggfunc="median")
+    medians = results.pivot_table(
+        values="value", index="dataset", columns=["quantity", "rows"], aggfunc="median"
+    )
     best = medians["best_T_marginal_forward_kl"]
-    best = best.map(lambda t: f"{t:.3g}" + " (edge)" * (not GRID[0] < t < GRID[-1]))
-    columns = {f"best T {kind}": best[kind] for kind in KINDS}
+    columns = {f"best T {kind}": best[kind].map(_temperature_text) for kind in KINDS}
     columns["T_loo/optimum"] = medians["loo_over_optimal_T", "id"]
-    for kind in KINDS[1:]:
+    for kind in ("id", "ood"):
         columns[f"low-rank KL {kind}"] = medians["forward_kl_at_rank_gamma", kind]
-    table: str = pd.DataFrame(columns).to_string(float_format="%.3g")
-    note = "\n(edge): the end of the grid. The best T may lie beyond it."
-    return f"Medians, by marginal forward KL:\n{table}{note if '(edge)' in table else ''}"
+
+    lines = [
+        "Medians, by marginal forward KL:",
+        pd.DataFrame(columns).to_string(float_format="%.3g"),
+    ]
+    if best.map(_is_at_edge).any(axis=None):
+        lines.append("(edge): the end of the grid. The best T may lie beyond it.")
+    return "\n".join(lines)
+
+
+def _is_at_edge(temperature: float) -> bool:
+    return not GRID[0] < temperature < GRID[-1]
+
+
+def _temperature_text(temperature: float) -> str:
+    if _is_at_edge(temperature):
+        return f"{temperature:.3g} (edge)"
+    return f"{temperature:.3g}"
