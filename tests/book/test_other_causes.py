@@ -1,0 +1,178 @@
+"""Chapter 16's conclusions, on other seeds and with the settings most likely to reverse them."""
+
+from dataclasses import replace
+
+import matplotlib.pyplot as plt
+import nbformat
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from coldpost.experiments import REGIMES
+
+from ..environment import ROOT
+from ..oracles import dense, problem
+
+OTHER_SEEDS = range(100, 106)
+
+
+class Chapter:
+    """The chapter's tested cells. Setting an attribute changes the global that they read."""
+
+    def __init__(self):
+        notebook = nbformat.read(ROOT / "notebooks/16_other_causes.ipynb", as_version=4)
+        with plt.rc_context():
+            for cell in notebook.cells:
+                if "tested" in cell.metadata.get("tags", []):
+                    exec(cell.source, vars(self))
+
+
+@pytest.fixture(scope="module")
+def chapter():
+    return Chapter()
+
+
+def other_trials(chapter, **settings):
+    return [replace(chapter.regime, **settings).trial(seed) for seed in OTHER_SEEDS]
+
+
+def best_means(scores):
+    return {kind: np.mean(values, axis=1).max() for kind, values in scores.items()}
+
+
+def gains(scores):
+    best = best_means(scores)
+    return {kind: score - best["T = 1"] for kind, score in best.items()}
+
+
+SETTINGS = [{}, {"n_train": 400}, {"n_features": 200}, {"lengthscale": 0.5}, {"noise_std": 0.4}]
+
+
+@pytest.mark.parametrize("settings", SETTINGS, ids=str)
+def test_the_noise_shows_near_and_the_prior_far(chapter, settings):
+    trials = other_trials(chapter, **settings)
+
+    def best(a, b, place, posterior="exact"):
+        return chapter.peak(chapter.mean_curve(trials, a, b, posterior, place))[0]
+
+    assert_allclose([best(1, 1, "near"), best(1, 1, "far")], 1)
+    assert best(0.1, 1, "far") < 0.2 and best(0.1, 1, "near") > 0.75
+    assert best(1, 0.5, "near") == 0 and best(1, 0.5, "far") > 0.75
+
+    factor = best(1, 1, "near", "mean_field")
+    for a, b in [(0.1, 1), (1, 2)]:
+        assert_allclose(best(a, b, "near", "mean_field"), best(a, b, "near") * factor, rtol=0.25)
+
+
+@pytest.mark.parametrize("settings", [{"n_train": 5}, {"noise_std": 1, "lengthscale": 0.1}])
+def test_the_prior_shows_near_data_that_are_few_or_weak(chapter, settings):
+    curve = chapter.mean_curve(other_trials(chapter, **settings), 0.1, 1, "exact", "near")
+    assert chapter.peak(curve)[0] < 0.6
+
+
+@pytest.mark.parametrize("a, b, place", [(0.1, 1, "far"), (1, 0.5, "near")])
+@pytest.mark.parametrize("n_train", [40, 200])
+def test_learning_the_prior_and_noise_leaves_cooling_nothing(chapter, a, b, place, n_train):
+    trials, one = other_trials(chapter, n_train=n_train), chapter.at_one
+    wrong, learned, _ = chapter.simulate_cure(trials, a, b, place, np.random.default_rng(100))
+    assert learned[one] > wrong[one]
+    assert learned[:one].max() < learned[one] + 0.005
+
+
+@pytest.mark.parametrize("K", [2, 3, 8])
+@pytest.mark.parametrize("n, noise", [(30, 0.3), (300, 0.3), (100, 0.05), (100, 2.0)])
+def test_augmentation_asks_for_one_over_k(chapter, monkeypatch, K, n, noise):
+    monkeypatch.setattr(chapter, "circle_noise", noise)
+
+    def curve(**options):
+        return np.mean([chapter.circle_curve(K, s, n, **options) for s in OTHER_SEEDS], axis=0)
+
+    averaged, invariant = curve(), curve(only_invariant=True)
+    assert_allclose(chapter.peak(averaged)[0], 1 / K, rtol=0.25)
+    assert_allclose(chapter.peak(invariant)[0], 1)
+    assert invariant.max() >= max(averaged.max(), curve(weight=K).max())
+    assert averaged[chapter.at_one] > curve(augment=False)[chapter.at_one]
+
+
+@pytest.mark.parametrize("n, low, high", [(30, 0.2, 0.5), (400, 0.95, 1.01)])
+def test_with_no_copies_the_effect_needs_sparse_data(chapter, n, low, high):
+    curves = [chapter.circle_curve(4, seed, n, augment=False) for seed in OTHER_SEEDS]
+    assert low < chapter.peak(np.mean(curves, axis=0))[0] < high
+
+
+@pytest.mark.parametrize("L, n_train", [(2, 20), (4, 5), (4, 20), (4, 60)])
+def test_curation_is_mended_by_the_likelihood_and_not_the_whole_posterior(chapter, L, n_train):
+    gain = gains(chapter.curation_scores(L, n_train, n_trials=60, seed=100))
+    assert gain["whole posterior"] < gain["likelihood"] / 2
+    assert_allclose(gain["likelihood"], gain["wider prior"], rtol=0.25)
+    assert max(gain, key=gain.get) == "real cure"
+
+
+def test_the_wider_prior_is_best_once_the_kept_inputs_hold_no_clue(chapter, monkeypatch):
+    def same_labels_at_any_input(L, sizes, rng):
+        chances = expit(L * chapter.signed @ rng.standard_normal(2))
+        return [rng.multinomial(m, chances / chances.sum()) for m in sizes]
+
+    monkeypatch.setattr(chapter, "curated_counts", same_labels_at_any_input)
+    best = best_means(chapter.curation_scores(4, seed=100))
+    assert max(best, key=best.get) == "wider prior"
+
+
+@pytest.mark.parametrize("T, prior_variance", [(1, 1), (1 / 16, 1), (1, 16)])
+def test_the_lattice_agrees_with_a_finer_and_wider_one(chapter, T, prior_variance):
+    (counts,) = chapter.curated_counts(4, [20], np.random.default_rng(100))
+    axis = np.linspace(-20, 20, 301)
+    weights = np.reshape(np.meshgrid(axis, axis), (2, -1)).T
+    chances = expit(weights @ chapter.signed.T)
+    prior = np.exp(-np.sum(weights**2, axis=1) / (2 * prior_variance))
+    density = (np.prod(chances**counts, axis=1) * prior) ** (1 / T)
+
+    log_posterior = chapter.log_probability @ counts + chapter.log_prior / prior_variance
+    (found,) = chapter.predict_labels(log_posterior[None] / T)
+    assert_allclose(found, density @ chances / density.sum(), atol=0.01)
+
+
+@pytest.mark.parametrize("T", [0.1, 3])
+def test_a_kl_weight_is_a_tempered_likelihood(T):
+    features, y, _ = problem(8, 3)
+
+    def objective(parameters):
+        mean, variances = parameters[:3], np.exp(parameters[3:])
+        squares = np.sum((y - features @ mean) ** 2) + np.sum(features**2 @ variances)
+        kl_to_prior = np.sum(variances + mean**2 - 1 - np.log(variances)) / 2
+        return squares / (2 * 0.3**2) + T * kl_to_prior
+
+    found = minimize(objective, np.zeros(6)).x
+    tempered = dense(features, y, np.sqrt(T) * 0.3, 1)
+    assert_allclose(found[:3], tempered.mean, atol=1e-4)
+    assert_allclose(np.exp(found[3:]), np.diag(tempered.mean_field), rtol=1e-3)
+
+
+@pytest.mark.parametrize("settings", [{}, {"n_features": 120}, {"n_train": 80}], ids=str)
+def test_which_meaning_of_temperature_mends_which_fault(chapter, settings):
+    trials = [replace(REGIMES["A"], **settings).trial(seed) for seed in range(100, 112)]
+
+    def gain_for(posterior, noise_std):
+        each = [chapter.tempered_scores(trial, posterior, noise_std) for trial in trials]
+        return gains({kind: np.transpose([s[kind] for s in each]) for kind in each[0]})
+
+    excess = gain_for("mean_field", 0.15)
+    for kind in ("whole posterior", "likelihood", "prediction"):
+        assert excess[kind] > excess["real cure"] / 2
+    assert excess["likelihood"] < excess["whole posterior"]
+
+    noise = gain_for("exact", np.sqrt(2) * 0.15)
+    assert noise["prediction"] > 0.9 * noise["real cure"]
+    assert max(noise["whole posterior"], noise["likelihood"]) < noise["prediction"] / 2
+
+
+def test_the_symptoms_name_fresh_causes_if_there_are_enough_test_points(chapter):
+    rng = np.random.default_rng(100)
+    cases = [chapter.random_case(rng) for _ in range(120)]
+    many, few = (
+        np.mean([chapter.diagnose(chapter.symptoms(tests, m)) == cause for cause, tests in cases])
+        for m in (400, 40)
+    )
+    assert many > 0.65 and 0.3 < few < many - 0.1
