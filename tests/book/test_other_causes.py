@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, log_expit
 
 from coldpost.experiments import REGIMES
 
@@ -81,6 +81,13 @@ def test_learning_the_prior_and_noise_leaves_cooling_nothing(chapter, a, b, plac
     assert learned[:one].max() < learned[one] + 0.005
 
 
+@pytest.mark.filterwarnings("ignore:The evidence drives")
+def test_five_points_are_too_few_to_learn_from(chapter):
+    trials, rng = other_trials(chapter, n_train=5), np.random.default_rng(100)
+    wrong, learned, _ = chapter.simulate_cure(trials, 0.1, 1, "near", rng)
+    assert learned[chapter.at_one] < wrong[chapter.at_one]
+
+
 @pytest.mark.parametrize("K", [2, 3, 8])
 @pytest.mark.parametrize("n, noise", [(30, 0.3), (300, 0.3), (100, 0.05), (100, 2.0)])
 def test_augmentation_asks_for_one_over_k(chapter, monkeypatch, K, n, noise):
@@ -108,6 +115,48 @@ def test_curation_is_mended_by_the_likelihood_and_not_the_whole_posterior(chapte
     assert gain["whole posterior"] < gain["likelihood"] / 2
     assert_allclose(gain["likelihood"], gain["wider prior"], rtol=0.25)
     assert max(gain, key=gain.get) == "real cure"
+
+
+def hamiltonian_draws(signed, likelihood_T, prior_T, rng):
+    """Draws of the weights, for each trial's rows yφ at once. Each part has its own T."""
+    trials, _, d = signed.shape
+    curvature = np.linalg.norm(signed, 2, axis=(1, 2)).max() ** 2 / (4 * likelihood_T)
+    step = 0.7 / np.sqrt(curvature + 1 / prior_T)
+
+    def energy(w, momentum):
+        log_likelihood = log_expit(signed @ w).sum(axis=(1, 2))
+        squares = np.sum(w**2 / prior_T + momentum**2, axis=(1, 2))
+        return squares / 2 - log_likelihood / likelihood_T
+
+    def force(w):
+        return signed.mT @ expit(-signed @ w) / likelihood_T - w / prior_T
+
+    w = np.zeros((trials, d, 1))
+    for _ in range(250):
+        proposal, momentum = w, rng.standard_normal(w.shape)
+        before = energy(w, momentum)
+        for _ in range(rng.integers(3, 10)):
+            momentum = momentum + step / 2 * force(proposal)
+            proposal = proposal + step * momentum
+            momentum = momentum + step / 2 * force(proposal)
+        accepted = rng.exponential(size=trials) > energy(proposal, momentum) - before
+        w = np.where(accepted[:, None, None], proposal, w)
+        yield w
+
+
+def test_the_kind_of_temperature_still_matters_with_twenty_weights():
+    rng, sets = np.random.default_rng(100), []
+    for w in rng.standard_normal((30, 20)):
+        signed = rng.normal(0, np.sqrt(2 / 20), (3000, 20))
+        sets.append(signed[rng.random(3000) < expit(signed @ w) ** 4][:120])
+    train, test = np.split(np.array(sets), [20], axis=1)
+
+    def score(*temperatures):
+        draws = list(hamiltonian_draws(train, *temperatures, rng))[50:]
+        return np.log(np.mean([expit(test @ w) for w in draws], axis=0)).mean()
+
+    plain = score(1, 1)
+    assert 0 < score(1 / 16, 1 / 16) - plain < (score(1 / 16, 1) - plain) / 3
 
 
 def test_the_wider_prior_is_best_once_the_kept_inputs_hold_no_clue(chapter, monkeypatch):
