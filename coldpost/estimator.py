@@ -1,5 +1,6 @@
 """A scikit-learn estimator and its scorer. They need the `sklearn` extra."""
 
+import math
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self
@@ -27,8 +28,9 @@ try:
     from sklearn.utils import check_random_state, column_or_1d
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
-    message = "coldpost.estimator needs scikit-learn 1.6 or later: pip install scikit-learn"
-    raise ImportError(message) from error
+    raise ImportError(
+        "coldpost.estimator needs scikit-learn 1.6 or later: pip install scikit-learn"
+    ) from error
 
 _WAYS_OUT = WaysOut(
     use_exact='set covariance="exact"',
@@ -37,7 +39,8 @@ _WAYS_OUT = WaysOut(
     better_fit="Try fewer columns, since irrelevant ones hide the rest, or raise n_features.",
 )
 _SPACING_ROWS = 1000  # enough to tell how close together the rows lie
-_BLOCK = 2**20  # features held at a time while predicting
+_FEATURES_AT_ONCE = 2**20  # entries held at a time while predicting
+_SEED_LIMIT = 2**31 - 1
 
 
 class ColdPosteriorRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -107,7 +110,9 @@ class ColdPosteriorRegressor(RegressorMixin, BaseEstimator):  # type: ignore[mis
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        if "covariance" not in state and "diagnosis_" in state and self.temperature is not None:
+        # The releases that had no `covariance` did not tell the report of a fixed temperature.
+        is_old_fit = "covariance" not in state and "diagnosis_" in state
+        if is_old_fit and self.temperature is not None:
             self.diagnosis_ = replace(self.diagnosis_, _temperature_in_use=self.temperature_)
 
     @property
@@ -116,6 +121,7 @@ class ColdPosteriorRegressor(RegressorMixin, BaseEstimator):  # type: ignore[mis
         return self._offset
 
     def _checked(self, X: ArrayLike, *, reset: bool) -> Array:
+        """Return X in float64. With `reset`, record its columns, and otherwise check them."""
         check.require_finite("X", X)  # first, because it names the bad row and column
         table = X if hasattr(X, "columns") else check.real_array("X", X)  # such as a tensor
         try:
@@ -128,9 +134,10 @@ class ColdPosteriorRegressor(RegressorMixin, BaseEstimator):  # type: ignore[mis
             raise ValueError(f'covariance is {self.covariance!r}, not "mean_field" or "exact".')
         if self.temperature is not None:
             check.positive("temperature", self.temperature, or_zero=True)
-        width = check.integer("n_features", self.n_features)
-        check.require_room("Fitting", n_rows, width, "Lower n_features, or fit a sample of rows.")
-        require_solvable(n_rows, width)
+        n_features = check.integer("n_features", self.n_features)
+        advice = "Lower n_features, or fit a sample of rows."
+        check.require_room("Fitting", n_rows, n_features, advice)
+        require_solvable(n_rows, n_features)
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: Any = None) -> Self:
         """Fit, and diagnose the fit. If this fails, the estimator stays as it was.
@@ -162,33 +169,29 @@ class ColdPosteriorRegressor(RegressorMixin, BaseEstimator):  # type: ignore[mis
     def _fit(self, X: ArrayLike, y: ArrayLike, groups: Any) -> None:
         inputs = self._checked(X, reset=True)
         self._check_settings(len(inputs))
-        if y is not None:
-            check.require_finite("y", y)
-        column = column_or_1d(y if y is None else check.real_array("y", y), warn=True)
-        targets = check.vector("y", column, len(inputs), "row of X")
-        labels = [] if groups is None else group_labels(groups, len(inputs))
-        numbers = None if groups is None else group_numbers(labels)
-        if any(isinstance(label, float | np.floating) and label % 1 for label in labels):
-            warn(
-                "groups has values that are not whole numbers. Are they sample weights? The third "
-                "argument of fit labels the rows to leave out together, and weights are not "
-                "supported. If they are labels, pass them as text."
-            )
+        targets = _checked_targets(y, len(inputs))
+        row_groups = _checked_groups(groups, len(inputs))
 
         # X and y still have their own dtypes, which tell a constant column from a varying one.
-        self._standardise, self._offset = Standardiser(X), float(targets.mean())
-        inputs, targets = self._standardise(inputs), (targets - self._offset) * varies(y, targets)
+        self._standardise = Standardiser(X)
+        self._offset = float(targets.mean())
+        inputs = self._standardise(inputs)
+        targets = targets - self._offset if varies(y, targets) else np.zeros(len(targets))
 
+        # Copies of a row look free of noise, so the evidence sees each distinct row once.
         copies = copy_numbers(inputs, targets)
-        once = slice(None) if copies is None else np.unique(copies, return_index=True)[1]
-        found = self._search(inputs[once], targets[once])
-        self.lengthscale_, self._basis, fitted = found.lengthscale, found.basis, found.fit
+        distinct = _first_of_each(copies)
+        search = self._search(inputs[distinct], targets[distinct])
+        fitted = search.fit
+        self._basis = search.basis
+        self.lengthscale_ = search.lengthscale
+        self.noise_std_ = fitted.noise_std
+        self.prior_variance_ = fitted.prior_variance
         features = self._basis(inputs)
-        warn_about(fitted.spectrum, fitted.hyperparameters, features[once], targets[once])
-        self.noise_std_, self.prior_variance_ = fitted.noise_std, fitted.prior_variance
-        if copies is not None:
-            whole = solve(features, targets, self.noise_std_, self.prior_variance_)
-            fitted = Fit(fitted.prior_variance, whole.spectrum, fitted.hyperparameters)
+        warn_about(fitted.spectrum, fitted.hyperparameters, features[distinct], targets[distinct])
+        if copies is not None:  # the posterior sees them all
+            on_all_rows = solve(features, targets, self.noise_std_, self.prior_variance_)
+            fitted = Fit(fitted.prior_variance, on_all_rows.spectrum, fitted.hyperparameters)
 
         caller = CallerSettings(
             ways_out=_WAYS_OUT,
@@ -197,37 +200,52 @@ class ColdPosteriorRegressor(RegressorMixin, BaseEstimator):  # type: ignore[mis
             noise_given=self.noise_std is not None,
             judge_exact=self.covariance == "exact",
             far_rows=self._outlying_inputs(inputs),
-            copies_handled=len(targets) - len(targets[once]),
+            copies_handled=len(targets) - len(targets[distinct]),
         )
-        together = copies if numbers is None else numbers
-        report = diagnose_fit(fitted, features, targets, None, groups=together, caller=caller)
+        left_out_together = copies if row_groups is None else row_groups
+        report = diagnose_fit(
+            fitted, features, targets, variances=None, groups=left_out_together, caller=caller
+        )
         self.diagnosis_ = report
         self.temperature_ = report.temperature if self.temperature is None else self.temperature
         self.posterior_ = report.posterior.at_temperature(self.temperature_)
 
     def _outlying_inputs(self, inputs: Array) -> Caution | None:
+        """Return a caution about the first column in which a few rows lie far from the rest."""
         names = getattr(self, "feature_names_in_", range(inputs.shape[1]))
-        distances = (np.abs(column - np.median(column)) for column in inputs.T)
-        return next(filter(None, map(outlying_inputs, distances, map(quoted, names))), None)
+        for name, column in zip(names, inputs.T, strict=True):
+            caution = outlying_inputs(np.abs(column - np.median(column)), quoted(name))
+            if caution is not None:
+                return caution
+        return None
+
+    def _seed(self) -> int:
+        """Draw one seed, so that every lengthscale gets the same random features."""
+        if isinstance(self.random_state, np.random.Generator):
+            return int(self.random_state.integers(_SEED_LIMIT))
+        return int(check_random_state(self.random_state).randint(_SEED_LIMIT))
 
     def _search(self, inputs: Array, targets: Array) -> LengthscaleSearch:
-        if isinstance(self.random_state, np.random.Generator):
-            seed = int(self.random_state.integers(2**31 - 1))
-        else:
-            seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        """Fit, and set by evidence whichever of ℓ, σ and α were not given."""
+        seed = self._seed()
 
         def make_basis(lengthscale: float) -> Basis:
             return RandomFourierFeatures(self.n_features, inputs.shape[1], lengthscale, seed)
 
-        given = self.noise_std, self.prior_variance
         if self.lengthscale is not None:
             basis = make_basis(self.lengthscale)
-            return LengthscaleSearch(self.lengthscale, basis, solve(basis(inputs), targets, *given))
-        ranges = _lengthscale_ranges(inputs)
-        searches = (best_lengthscale(make_basis, inputs, targets, each, *given) for each in ranges)
-        found = max(searches, key=lambda search: search.fit.log_evidence)
-        warn_at_edge(found.at_edge, found.lengthscale, "Set lengthscale to go beyond it.")
-        return found
+            fitted = solve(basis(inputs), targets, self.noise_std, self.prior_variance)
+            return LengthscaleSearch(self.lengthscale, basis, fitted)
+
+        searches = [
+            best_lengthscale(
+                make_basis, inputs, targets, bounds, self.noise_std, self.prior_variance
+            )
+            for bounds in _lengthscale_ranges(inputs)
+        ]
+        best = max(searches, key=lambda search: search.fit.log_evidence)
+        warn_at_edge(best.at_edge, best.lengthscale, "Set lengthscale to go beyond it.")
+        return best
 
     def features(self, X: ArrayLike) -> Array:
         """Build the features that `posterior_` and `diagnosis_.check` take.
@@ -250,7 +268,8 @@ class ColdPosteriorRegressor(RegressorMixin, BaseEstimator):  # type: ignore[mis
         (1, 50)
         """
         check_is_fitted(self, "posterior_")
-        return self._basis(self._standardise(self._checked(X, reset=False)))
+        inputs = self._checked(X, reset=False)
+        return self._basis(self._standardise(inputs))
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Array | tuple[Array, Array]:
         """Predict in the units of y.
@@ -276,22 +295,66 @@ class ColdPosteriorRegressor(RegressorMixin, BaseEstimator):  # type: ignore[mis
         """
         check_is_fitted(self, "posterior_")
         inputs = self._checked(X, reset=False)
-        mean, std = np.empty((2, len(inputs)))
-        entries = _BLOCK * inputs.shape[1] // len(self.posterior_.mean)
-        for rows, block in row_blocks(inputs, entries):
-            prediction = self.posterior_.predict(self._basis(self._standardise(block)))
-            mean[rows], std[rows] = prediction.mean + self._offset, np.sqrt(prediction.variance)
+        mean = np.empty(len(inputs))
+        std = np.empty(len(inputs))
+        inputs_at_once = _FEATURES_AT_ONCE * inputs.shape[1] // len(self.posterior_.mean)
+        for rows, block in row_blocks(inputs, inputs_at_once):
+            features = self._basis(self._standardise(block))
+            prediction = self.posterior_.predict(features)
+            mean[rows] = prediction.mean + self._offset
+            std[rows] = np.sqrt(prediction.variance)
         return (mean, std) if return_std else mean
+
+
+def _checked_targets(y: ArrayLike | None, n_rows: int) -> Array:
+    """Check y, with the errors and warnings that scikit-learn expects for its shape."""
+    if y is not None:
+        check.require_finite("y", y)
+        y = check.real_array("y", y)
+    return check.vector("y", column_or_1d(y, warn=True), n_rows, one_per="row of X")
+
+
+def _checked_groups(groups: Any, n_rows: int) -> Array | None:
+    """Number the rows by their group, and warn if the labels look like sample weights."""
+    if groups is None:
+        return None
+    labels = group_labels(groups, n_rows)
+    numbers = group_numbers(labels)
+    if any(isinstance(label, float | np.floating) and label % 1 != 0 for label in labels):
+        warn(
+            "groups has values that are not whole numbers. Are they sample weights? The third "
+            "argument of fit labels the rows to leave out together, and weights are not "
+            "supported. If they are labels, pass them as text."
+        )
+    return numbers
+
+
+def _first_of_each(copies: Array | None) -> Array | slice:
+    """Return an index that takes one row from each set of copies."""
+    if copies is None:
+        return slice(None)
+    _, first_rows = np.unique(copies, return_index=True)
+    return first_rows
 
 
 def _lengthscale_ranges(inputs: Array) -> list[tuple[float, float]]:
     """Return the usual range, and a shorter one if the rows lie close enough to show detail."""
-    usual = shortest, _ = usual_bounds(inputs)
-    sample = np.unique(inputs[:: -(-len(inputs) // _SPACING_ROWS)], axis=0)
+    shortest, longest = usual_bounds(inputs)
+    ranges = [(shortest, longest)]
+    spacing = _typical_spacing(inputs)
+    if 0 < 2 * spacing < shortest:
+        ranges.append((spacing, 2 * shortest))
+    return ranges
+
+
+def _typical_spacing(inputs: Array) -> float:
+    """Return the median distance to the nearest other row, in a sample of the distinct rows."""
+    stride = math.ceil(len(inputs) / _SPACING_ROWS)
+    sample = np.unique(inputs[::stride], axis=0)
     if len(sample) < 2:
-        return [usual]
-    spacing = float(np.median(KDTree(sample).query(sample, k=2)[0][:, 1]))
-    return [usual, (spacing, 2 * shortest)] if 0 < 2 * spacing < shortest else [usual]
+        return 0.0
+    distances, _ = KDTree(sample).query(sample, k=2)  # the nearest of the two is the row itself
+    return float(np.median(distances[:, 1]))
 
 
 def _mean_and_std(model: Any, X: Any) -> Any:
@@ -300,7 +363,8 @@ def _mean_and_std(model: Any, X: Any) -> Any:
         return _mean_and_std(model.best_estimator_, X)
     if isinstance(model, Pipeline):
         for _, step in model.steps[:-1]:
-            X = step.transform(X) if hasattr(step, "transform") else X  # it may be "passthrough"
+            if hasattr(step, "transform"):  # it may be "passthrough"
+                X = step.transform(X)
         return _mean_and_std(model[-1], X)
     try:
         return model.predict(X, return_std=True)
@@ -339,4 +403,5 @@ def log_likelihood(model: Any, X: ArrayLike, y: ArrayLike) -> float:
     -0.919
     """
     mean, std = _mean_and_std(model, X)
-    return gaussian_score((check.vector("y", y, len(mean), "row of X") - mean) ** 2, std**2)
+    errors = check.vector("y", y, len(mean), one_per="row of X") - mean
+    return gaussian_score(errors**2, std**2)

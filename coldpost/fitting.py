@@ -43,8 +43,9 @@ class Fit(Immutable):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         stored = state["_chosen"]
-        if isinstance(stored.edge, str):  # releases up to 0.3 stored the warning's text
-            state = state | {"_chosen": stored._replace(edge=Edge(stored.edge))}
+        if isinstance(stored.edge, str):
+            edge = Edge.from_stored_text(stored.edge)
+            state = state | {"_chosen": stored._replace(edge=edge)}
         super().__setstate__(state)
 
     @property

@@ -4,7 +4,7 @@ The search has one variable, the ridge σ²/α. Given that, σ is either known o
 """
 
 import math
-from enum import StrEnum
+from enum import Enum
 from typing import NamedTuple
 
 from .search import minimise
@@ -30,30 +30,45 @@ _PEAK_TOLERANCE = 1e-4
 NOISE_FLOOR = 1e-8  # times the root mean square of y: a smaller variance is lost beside y²
 
 
-class Edge(StrEnum):
-    """The boundary on which a search for σ and α ended."""
+class Edge(Enum):
+    """The boundary on which a search for σ and α ended. Pickles store these values."""
 
-    NOISE_FLOOR = (
-        "The evidence drives noise_std to zero, so it stopped at the floor of 1e-08 times "
-        "the root mean square of y. The features can interpolate y: pass noise_std, or use more "
-        "rows or fewer features."
-    )
-    NO_SIGNAL = (
-        "The evidence drives prior_variance to zero, so it stopped at the edge of its search. The "
-        "features explain nothing in y: try other features, or pass prior_variance."
-    )
-    NO_PRIOR = (
-        "The evidence still rises with prior_variance at the edge of its search, where rounding "
-        "error takes over. Rescale the features, shorten the lengthscale, or pass prior_variance."
-    )
+    NOISE_FLOOR = "noise floor"  # the least σ
+    NO_SIGNAL = "no signal"  # the least α
+    NO_PRIOR = "no prior"  # the greatest α
 
     @property
     def message(self) -> str:
         """What to tell the user, where the data show no more particular cause."""
-        return self.value
+        return _EDGE_MESSAGES[self]
+
+    @classmethod
+    def from_stored_text(cls, text: str) -> "Edge":
+        """Convert what releases up to 0.3 stored, which was the text of their warning."""
+        return next(edge for opening, edge in _STORED_OPENINGS.items() if text.startswith(opening))
 
 
-AT_FLOOR = Edge.NOISE_FLOOR
+_EDGE_MESSAGES = {
+    Edge.NOISE_FLOOR: (
+        f"The evidence drives noise_std to zero, so it stopped at the floor of {NOISE_FLOOR:g} "
+        "times the root mean square of y. The features can interpolate y: pass noise_std, or use "
+        "more rows or fewer features."
+    ),
+    Edge.NO_SIGNAL: (
+        "The evidence drives prior_variance to zero, so it stopped at the edge of its search. The "
+        "features explain nothing in y: try other features, or pass prior_variance."
+    ),
+    Edge.NO_PRIOR: (
+        "The evidence still rises with prior_variance at the edge of its search, where rounding "
+        "error takes over. Rescale the features, shorten the lengthscale, or pass prior_variance."
+    ),
+}
+# These describe old pickles, so they stay as they are when a message is reworded.
+_STORED_OPENINGS = {
+    "The evidence drives noise_std": Edge.NOISE_FLOOR,
+    "The evidence drives prior_variance": Edge.NO_SIGNAL,
+    "The evidence still rises": Edge.NO_PRIOR,
+}
 
 
 class Hyperparameters(NamedTuple):

@@ -45,3 +45,14 @@ def test_optimum_of_one_point_has_a_closed_form():
     assert cp.optimal_temperature(posterior.predict([[1.0]]), [0.5]) == 0.0
     assert cp.optimal_temperature(posterior.predict([[1.0], [1.0]]), [1.2, 0]) == 0.0
     assert cp.optimal_temperature(posterior.predict([[0.0]]), [3]) == 1.0
+
+
+def test_a_noise_level_for_each_row_is_used_throughout():
+    noise_std = np.array([0.5, 2.0, 0.5, 2.0])
+    y = np.array([1.5, -3.0, -1.0, 5.0])
+    prediction = cp.Prediction(np.zeros(4), noise_std, 1.0, np.ones(4))
+    grid = np.geomspace(0.1, 100, 2001)
+    scores = norm.logpdf(y, scale=np.sqrt(noise_std**2 + grid[:, None])).mean(axis=1)
+    assert cp.sweep_temperature(prediction, y, grid).values == pytest.approx(scores)
+    assert cp.optimal_temperature(prediction, y) == pytest.approx(grid[scores.argmax()], rel=0.01)
+    assert prediction.interval(0.9)[1] == pytest.approx(norm.ppf(0.95) * np.hypot(noise_std, 1))
