@@ -1,6 +1,8 @@
 """A scikit-learn estimator and its scorer. They need the `sklearn` extra."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self
@@ -25,7 +27,7 @@ from .posterior import gaussian_score
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
     from sklearn.pipeline import Pipeline
-    from sklearn.utils import check_random_state, column_or_1d
+    from sklearn.utils import check_array, check_random_state, column_or_1d
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
@@ -122,12 +124,17 @@ class ColdPosteriorRegressor(RegressorMixin, BaseEstimator):  # type: ignore[mis
 
     def _checked(self, X: ArrayLike, *, reset: bool) -> Array:
         """Return X in float64. With `reset`, record its columns, and otherwise check them."""
-        check.require_finite("X", X)  # first, because it names the bad row and column
-        table = X if hasattr(X, "columns") else check.real_array("X", X)  # such as a tensor
-        try:
-            return np.asarray(validate_data(self, table, dtype=np.float64, reset=reset))
-        except ValueError as error:
-            raise ValueError(f"X cannot be used. {error}") from None
+        is_frame = hasattr(X, "columns")
+        if is_frame:  # wrong columns come first, since selecting them may be what left gaps
+            with _naming_X():
+                validate_data(self, X, reset=reset, skip_check_array=True)
+        check.require_finite("X", X)  # unlike scikit-learn, it names the bad row and column
+        if is_frame:
+            with _naming_X():
+                return np.asarray(check_array(X, dtype=np.float64, estimator=self, input_name="X"))
+        array = check.real_array("X", X)  # such as from a tensor
+        with _naming_X():
+            return np.asarray(validate_data(self, array, dtype=np.float64, reset=reset))
 
     def _check_settings(self, n_rows: int) -> None:
         if self.covariance not in ("mean_field", "exact"):
@@ -304,6 +311,15 @@ class ColdPosteriorRegressor(RegressorMixin, BaseEstimator):  # type: ignore[mis
             mean[rows] = prediction.mean + self._offset
             std[rows] = np.sqrt(prediction.variance)
         return (mean, std) if return_std else mean
+
+
+@contextmanager
+def _naming_X() -> Iterator[None]:
+    """Make scikit-learn's errors name the argument that they are about."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"X cannot be used. {error}") from None
 
 
 def _checked_targets(y: ArrayLike | None, n_rows: int) -> Array:

@@ -12,7 +12,10 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    parametrize_with_checks,
+)
 
 from coldpost.estimator import ColdPosteriorRegressor, log_likelihood
 
@@ -26,6 +29,11 @@ X, Y = load_diabetes(return_X_y=True)
 @parametrize_with_checks([ColdPosteriorRegressor()])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore:The evidence")
+def test_scikit_learns_check_of_column_names():
+    check_dataframe_column_names_consistency("regressor", ColdPosteriorRegressor(20))
 
 
 def test_it_works_in_a_pipeline_under_cross_validation():
