@@ -121,7 +121,8 @@ class Regime:
 
     def __post_init__(self) -> None:
         for name in ("n_train", "n_features", "n_seeds", "n_test"):
-            check.integer(name, getattr(self, name))
+            count = check.integer(name, getattr(self, name))
+            object.__setattr__(self, name, count)  # as an int, though the dataclass is frozen
         for name in ("noise_std", "prior_variance", "lengthscale"):
             check.positive(name, getattr(self, name))
         check.require_finite("shift", self.shift)
@@ -134,7 +135,8 @@ class Regime:
     @property
     def temperatures(self) -> Array:
         """The log-spaced grid."""
-        return np.geomspace(*self.grid)
+        lowest, highest, count = self.grid
+        return np.geomspace(lowest, highest, int(count))
 
     def trial(self, seed: int) -> Trial:
         """Draw the basis, then x and the noise for the training, ID and OOD rows; then fit.

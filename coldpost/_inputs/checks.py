@@ -136,8 +136,9 @@ def prior_variance(value: Any, n_features: int) -> float | Array:
 
 
 def integer(name: str, value: Any, low: int = 1, high: int = MAX_ENTRIES) -> int:
-    """Check a whole number from `low` to `high`."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+    """Check a whole number from `low` to `high`. It may be a float, as `np.ceil` returns."""
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not is_number or not (isinstance(value, numbers.Integral) or float(value).is_integer()):
         raise TypeError(f"{name} must be a whole number, not {quoted(value)}.")
     if not low <= int(value) <= high:
         raise ValueError(f"{name} is {value}, but must be from {low} to {high:,}.")

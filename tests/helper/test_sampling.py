@@ -93,7 +93,7 @@ def test_no_draws_and_draws_at_zero_temperature(posterior):
     ("arguments", "error", "message"),
     [
         ((-1,), ValueError, "size is -1"),
-        ((2.0,), TypeError, "size must be a whole number"),
+        ((2.5,), TypeError, "size must be a whole number"),
         (((2, 3),), TypeError, "size must be a whole number"),
         ((10**9,), ValueError, "1,000,000,000 × 8 .* fewer draws"),
         ((2, "seed"), TypeError, "rng must be a Generator"),
