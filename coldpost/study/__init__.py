@@ -2,7 +2,7 @@
 
 command      the command line. It loads every file, and then measures and saves each in turn
 _loading     finds the files, and makes each table ready for the study
-reading      reads one file, with the help of `_cells`, `_header` and `_refusals`
+reading      reads one file, with the help of `_cells`, `_header`, `_totals` and `_refusals`
 measuring    measures each repetition
 writing      writes the results, their summary and a figure
 """

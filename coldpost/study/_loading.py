@@ -27,7 +27,7 @@ def load(
     **reading: Any,
 ) -> dict[str, Array]:
     """Read every file before any work starts, say what was read, and report all that cannot be."""
-    options = Options(decimal, **reading)
+    options = Options(decimal, totals=totals or "refuse", **reading)
     datasets: dict[str, Array] = {}
     problems = []
     unmatched_names = {*ood_column, *options.drop}
@@ -43,7 +43,6 @@ def load(
             problems.append(str(error).replace(path.name, name, 1))
             continue
         try:
-            table = _without_totals(table, totals)
             ordered = _with_ood_first(table, ood_column)
         except UnreadableFile as error:
             problems.append(f"{name}: {error}")
@@ -98,19 +97,6 @@ def _describe(table: pd.DataFrame) -> str:
         facts.append("left out column 1, an unnamed index")
     facts += [f"left out {name}" for name in table.attrs["left_out"]]
     return "; ".join(facts)
-
-
-def _without_totals(table: pd.DataFrame, totals: str | None) -> pd.DataFrame:
-    """Drop, keep or refuse a last row that is the sum of the others."""
-    values = table.to_numpy()
-    # Allow 1%, because a spreadsheet rounds both the totals and the cells above them.
-    is_sum = len(table) > 3 and np.allclose(values[-1], values[:-1].sum(axis=0), rtol=0.01, atol=0)
-    if is_sum and not totals:
-        raise UnreadableFile(
-            f"line {table.index[-1]} is ambiguous: it is the sum of the rows above, so it may be "
-            "a row of totals. Pass --totals drop or --totals keep."
-        )
-    return table.iloc[:-1] if is_sum and totals == "drop" else table
 
 
 def _with_ood_first(table: pd.DataFrame, ood_column: Names) -> pd.DataFrame:

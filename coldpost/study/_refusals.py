@@ -4,7 +4,23 @@ import shlex
 
 
 class UnreadableFile(ValueError):
-    """A file is not a table of numbers, or could be read in two ways."""
+    """A file is not a table of numbers, or could be read in two ways.
+
+    Attributes
+    ----------
+    column
+        Where a cell is not a number, the name of its column. Otherwise None.
+    problem
+        With `column`, a sentence that says which cell that is. It leaves out the advice, for
+        a program whose users would mend it in another way.
+    """
+
+    def __init__(
+        self, *args: object, column: str | None = None, problem: str | None = None
+    ) -> None:
+        super().__init__(*args)
+        self.column = column
+        self.problem = problem
 
 
 class Arguments:

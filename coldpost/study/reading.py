@@ -1,6 +1,6 @@
 """Read a numeric CSV file however a spreadsheet saved it, or say why that cannot be done.
 
-`_parse` lists the steps. Until the last of them a table's columns are numbered from 0, a blank
+`_parse` lists the steps. Until it is labelled, a table's columns are numbered from 0, a blank
 cell is NaN, and a cell that is no number is infinity.
 """
 
@@ -22,6 +22,7 @@ from ._header import MISSING as MISSING
 from ._header import Header, find_header
 from ._refusals import ARGUMENTS, Spelling
 from ._refusals import UnreadableFile as UnreadableFile
+from ._totals import ends_in_totals, settle_totals, totals_message
 
 Names: TypeAlias = Collection[str]
 ENCODINGS = ["utf-8", "cp1252", "latin-1"]
@@ -41,6 +42,7 @@ class Options(NamedTuple):
     units_row: bool = False
     drop: Names = ()
     text: Names = ()
+    totals: str | None = None
 
     def is_numeric(self, name: str) -> bool:
         """Say whether the column of this name must hold numbers."""
@@ -70,7 +72,8 @@ def _parse(lines: list[str], options: Options, spell: Spelling) -> pd.DataFrame:
     readings = [reading[columns.numeric] for reading in readings]
     readings = _without_units_row(readings, options.units_row, spell)
     table = _only_reading(readings, sheet, header, spell)
-    return _labelled(table, sheet, header, columns)
+    table = _labelled(table, sheet, header, columns)
+    return settle_totals(table, options.totals, spell)
 
 
 def _decimal_marks(sheet: Sheet, top: list[Row], header: Header, options: Options) -> list[str]:
@@ -176,7 +179,10 @@ def _only_reading(
         cell = first_cell(~np.isfinite(values))
         raise UnreadableFile(
             f"{cell.description}. Every cell must be a plain number with the same decimal mark: "
-            f"fix the cell, remove its row, or leave out the column with {spell.drop(cell.column)}."
+            "fix the cell, remove its row, or leave out the column with "
+            f"{spell.drop(cell.column)}.",
+            column=cell.column,
+            problem=f"{cell.description}, where a plain number is needed.",
         )
     if np.isfinite(rival_values).all() and (values != rival_values).any():
         cell = first_cell(values != rival_values)
@@ -210,11 +216,15 @@ def read_file(path: str | Path, options: Options, spell: Spelling) -> pd.DataFra
     """Do the work of `read_table`, with no warnings. Errors `spell` the options that they name."""
     if options.decimal not in (None, ".", ",") or options.header not in (None, "yes", "no"):
         raise ValueError('decimal must be "." or ",", and header must be "yes" or "no".')
+    if options.totals not in (None, "drop", "keep", "refuse"):
+        raise ValueError(f'totals is {options.totals!r}, but must be "drop", "keep" or "refuse".')
     path = Path(path)
     try:
         return _parse(_lines(path), options, spell)
     except UnreadableFile as error:
-        raise UnreadableFile(f"{path.name}: {error}") from None
+        problem = None if error.problem is None else f"{path.name}: {error.problem}"
+        message = f"{path.name}: {error}"
+        raise UnreadableFile(message, column=error.column, problem=problem) from None
     except (OSError, csv.Error, pd.errors.ParserError) as error:
         raise UnreadableFile(f"{path.name}: {error}.") from None
 
@@ -227,6 +237,7 @@ def read_table(
     units_row: bool = False,
     drop: Names = (),
     text: Names = (),
+    totals: str | None = None,
 ) -> pd.DataFrame:
     """Read a CSV file of numbers, skipping titles and blank rows.
 
@@ -248,6 +259,9 @@ def read_table(
         Names of columns to leave out. One with no name is "column 1", "column 2" and so on.
     text
         Names of columns to keep as strings, such as group labels.
+    totals
+        What to do with a last row that is the sum of the others: "drop", "keep" or "refuse".
+        By default it is kept, with a warning.
 
     Returns
     -------
@@ -271,11 +285,14 @@ def read_table(
         drop = [drop]
     if isinstance(text, str):
         text = [text]
-    table = read_file(path, Options(decimal, header, units_row, drop, text), ARGUMENTS)
+    options = Options(decimal, header, units_row, drop, text, totals)
+    table = read_file(path, options, ARGUMENTS)
 
     file_name = Path(path).name
     if table.attrs["unnamed_index"]:
         warn(f"{file_name}: left out column 1, an unnamed index. Name it to keep it.")
+    if totals is None and ends_in_totals(table):
+        warn(f"{file_name}: {totals_message(table, ARGUMENTS)} It has been kept.")
     names_in_file = {*table.columns, *table.attrs["left_out"]}
     for name in sorted({*drop, *text} - names_in_file, key=str):
         warn(f"{file_name} has no column named {name!r}.")

@@ -1,4 +1,5 @@
 import io
+import pickle
 import zipfile
 
 import numpy as np
@@ -189,3 +190,52 @@ def test_a_long_file_is_not_parsed_cell_by_cell(tmp_path, monkeypatch, text):
     monkeypatch.setattr(pd, "to_numeric", counted)
     assert_array_equal(read(tmp_path, text + text.partition("\n")[2] * 999), VALUES * 1000)
     assert sum(counts) < 1000
+
+
+WITH_TOTALS = "site,a,y\nOslo,1.5,2\nRome,2.5,3\nLima,4,5\nTotal,8,10\n"
+
+
+def test_a_row_of_totals_is_kept_with_a_warning_by_default(tmp_path):
+    with pytest.warns(UserWarning, match="line 5 .* row of totals. Pass totals='drop'"):
+        assert len(read(tmp_path, WITH_TOTALS, text="site")) == 4
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("totals", "y"), [("drop", [2, 3, 5]), ("keep", [2, 3, 5, 10])])
+def test_a_row_of_totals_is_dropped_or_kept_as_asked(tmp_path, totals, y):
+    table = read(tmp_path, WITH_TOTALS, text="site", totals=totals)
+    assert table["y"].tolist() == y
+    assert table.attrs["has_header"]
+
+
+def test_a_row_of_totals_is_refused_as_asked(tmp_path):
+    with pytest.raises(UnreadableFile, match=r"sample\.csv: line 5 .*totals='keep'"):
+        read(tmp_path, WITH_TOTALS, text="site", totals="refuse")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("totals", [None, "drop", "refuse"])
+def test_a_last_row_that_is_not_the_sum_stays(tmp_path, totals):
+    near_miss = WITH_TOTALS.replace("8,10", "8,11")
+    assert len(read(tmp_path, near_miss, text="site", totals=totals)) == 4
+
+
+def test_an_unknown_choice_for_totals_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="totals is True"):
+        read(tmp_path, CLEAN, totals=True)
+
+
+@pytest.mark.parametrize("cell", ["Oslo", "2024-03-01", "TRUE"])
+def test_a_refusal_says_which_column_is_not_numbers(tmp_path, cell):
+    with pytest.raises(UnreadableFile) as refusal:
+        read(tmp_path, f"a,b,y\n1,{cell},2\n3,{cell},4\n")
+    error = pickle.loads(pickle.dumps(refusal.value))
+    assert error.column == "b"
+    assert error.problem.startswith(f"sample.csv: line 2, column 'b' has '{cell}'")
+    assert "drop=" not in error.problem
+
+
+def test_a_refusal_of_the_whole_file_names_no_column(tmp_path):
+    with pytest.raises(UnreadableFile) as refusal:
+        read(tmp_path, "")
+    assert refusal.value.column is None
