@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import coldpost as cp
+
 from ..environment import ROOT, require
 
 require("jax", "numpyro")
@@ -26,7 +28,7 @@ FAMILIES = {"poisson": lambda a: dist.Poisson(jnp.exp(a)), "logistic": dist.Bern
 
 @pytest.fixture(scope="module")
 def chapter():
-    names = {}
+    names = {"__name__": __name__}  # a dataclass looks up its module
     with plt.rc_context():
         for cell in nbformat.read(ROOT / "notebooks/15_refitting.ipynb", as_version=4).cells:
             if "tested" in cell.metadata.get("tags", []):
@@ -48,20 +50,22 @@ def linear_problem(family):
     return model, features[:12], y, features[8:]
 
 
-def outputs(w, x):
-    beta, omega, b = w
-    return jnp.cos(jnp.outer(x, omega) + b) @ beta * (2 / len(beta)) ** 0.5
+UNITS = {"cosine": jnp.cos, "relu": jax.nn.relu}
 
 
-def network_problem(chapter, width):
+def outputs(w, x, activation=jnp.cos):
+    beta, omega, b = w[1:].reshape(3, -1)
+    return w[0] + activation(jnp.outer(x, omega) + b) @ beta * (2 / len(beta)) ** 0.5
+
+
+def network_problem(network, activation=jnp.cos):
     rng = np.random.default_rng(0)
     x = rng.uniform(-2, 2, 12)
-    y = np.sin(2 * x) + chapter.NOISE_STD * rng.standard_normal(12)
+    y = np.sin(2 * x) + network.noise_std * rng.standard_normal(12)
 
     def model():
-        prior = dist.Normal(jnp.zeros((3, width)), np.sqrt(chapter.PRIOR))
-        w = numpyro.sample("w", prior.to_event(2))
-        numpyro.sample("y", dist.Normal(outputs(w, x), chapter.NOISE_STD), obs=y)
+        w = numpyro.sample("w", dist.Normal(0, np.sqrt(network.prior_variances)).to_event(1))
+        numpyro.sample("y", dist.Normal(outputs(w, x, activation), network.noise_std), obs=y)
 
     return model, x, y
 
@@ -100,30 +104,63 @@ def test_the_linear_fit_is_numpyros_mean_field(chapter, family, temperature):
 
 @pytest.mark.parametrize("temperature", [1, 0.1])
 def test_numpyro_stays_at_the_networks_optimum(chapter, temperature):
-    model, x, y = network_problem(chapter, 4)
-    start = np.random.default_rng(1).standard_normal((3, 4))
-    found = chapter.fit_network(start, x, y, temperature)
+    network = chapter.Network(width=4, steps=2000)
+    model, x, y = network_problem(network)
+    start = np.random.default_rng(1).standard_normal(13)
+    found = chapter.fit_network(network, start, x, y, temperature)
     # There are many optima, so NumPyro starts from this one's mean, with its own variances.
     assert_same_gaussians(*found, *variational(model, temperature, found[0]), within=0.1)
 
 
+@pytest.mark.parametrize("unit", UNITS)
+def test_the_networks_moments_are_those_of_drawn_networks(chapter, unit):
+    rng = np.random.default_rng(0)
+    mean, variances = rng.standard_normal(13), rng.uniform(0, 0.5, 13)
+    x = np.array([-1.5, 0, 2])
+    weights = rng.normal(mean, np.sqrt(variances), (200_000, 13))
+    drawn = np.array(jax.vmap(lambda w: outputs(w, x, UNITS[unit]))(weights), dtype=float)
+    found = chapter.network_moments(mean, variances, x, getattr(chapter, unit))
+    assert_same_gaussians(*found, drawn.mean(0), drawn.var(0), within=0.01)
+
+
 @pytest.mark.parametrize("temperature", [1, 0.1, 0])
-def test_the_networks_loss_is_the_printed_objective_and_has_its_gradient(chapter, temperature):
-    _, x, y = network_problem(chapter, 4)
-    parameters = np.random.default_rng(1).normal(-0.5, 0.7, 24)
+@pytest.mark.parametrize("unit", UNITS)
+def test_the_networks_loss_is_the_printed_objective_and_has_its_gradient(
+    chapter, unit, temperature
+):
+    network = chapter.Network(width=4, unit=getattr(chapter, unit))
+    _, x, y = network_problem(network)
+    parameters = np.random.default_rng(1).normal(-0.5, 0.7, 26)
 
     def objective(parameters):
-        mean, log_std = parameters.reshape(2, 3, 4)
+        mean, log_std = parameters.reshape(2, -1)
         variances = np.exp(2 * log_std) * (temperature > 0)
-        a, v = chapter.network_moments(mean, variances, x)
-        misfit = np.sum((y - a) ** 2 + v) / chapter.NOISE_STD**2
-        penalty = np.sum((mean**2 + variances) / chapter.PRIOR)
+        a, v = chapter.network_moments(mean, variances, x, network.unit)
+        misfit = np.sum((y - a) ** 2 + v) / network.noise_std**2
+        penalty = np.sum((mean**2 + variances) / network.prior_variances)
         return (misfit + penalty) / 2 - temperature * log_std.sum()
 
-    loss, gradient = chapter.network_loss(parameters, x, y, temperature)
+    loss, gradient = chapter.network_loss(parameters, network, x, y, temperature)
     assert_allclose(loss, objective(parameters))
-    complex_steps = [objective(parameters + 1e-20j * unit).imag for unit in np.eye(24)]
-    assert_allclose(gradient, 1e20 * np.array(complex_steps), atol=1e-9)
+    rises = [objective(parameters + h) - objective(parameters - h) for h in 1e-5 * np.eye(26)]
+    assert_allclose(gradient, np.array(rises) / 2e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_the_networks_temperature_is_the_one_for_jaxs_jacobian(chapter, unit):
+    network = chapter.Network(width=6, unit=getattr(chapter, unit))
+    _, x, y = network_problem(network)
+    rng = np.random.default_rng(1)
+    weights, variances = rng.standard_normal(19), rng.uniform(0.001, 0.01, 19)
+    jacobian = np.array(jax.jacobian(outputs)(weights, x, UNITS[unit]))
+    expected = cp.diagnose_network(
+        [(jacobian, np.array(outputs(weights, x, UNITS[unit])), y)],
+        noise_std=network.noise_std,
+        prior_variance=network.prior_variances,
+        variances=variances,
+    )
+    found = chapter.advised_temperature(network, weights, variances, x, y)
+    assert_allclose(found, expected.temperature, rtol=1e-3)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -138,9 +175,10 @@ def test_the_linear_sampler_agrees_with_nuts(chapter, family):
 
 
 def test_the_networks_sampler_agrees_with_nuts_over_all_the_weights(chapter):
-    model, x, y = network_problem(chapter, 20)
+    network = chapter.Network(width=20)
+    model, x, y = network_problem(network)
     new = np.linspace(-3, 3, 13)  # beyond the data, the frequencies' posterior matters most
-    found = chapter.sample_network(20, x, y, new, np.random.default_rng(0), draws=500)
+    found = chapter.sample_network(network, x, y, new, np.random.default_rng(0), draws=500)
     expected = np.array(jax.vmap(lambda w: outputs(w, new))(nuts(model)))
     assert_same_gaussians(*found, expected.mean(0), expected.var(0), within=0.1)
 
