@@ -2,12 +2,13 @@
 
 _data           the forms that data may take, and their inputs and targets
 _working_copy   a copy of the model's state, so that the caller's own is never changed
+_precision      which precision the model is run in
 _jacobians      the derivatives, for all rows at once or one row at a time
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from .._inputs import Array, check, frozen
@@ -18,8 +19,9 @@ try:
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("coldpost.pytorch needs PyTorch: pip install torch") from error
 
-from ._data import Inputs, as_batches, count_rows, select, split
+from ._data import Inputs, as_batches, count_rows, names_of, refuse_input_taken_for_y, select, split
 from ._jacobians import Differentiator, flattened
+from ._precision import HALF_TYPES, Lowering, least_lowering
 from ._working_copy import WorkingCopy
 
 # One batch of Jacobians takes under 32 MiB in float32, unless a single row needs more. glibc
@@ -34,7 +36,8 @@ def linearise(model: torch.nn.Module, data: Any) -> Linearisation:
 
     The module runs in evaluation mode, on a copy of its weights and buffers, so it is left as it
     was found. Frozen weights are left out of the Jacobian, and tied weights count once. Half
-    precision is raised to float32.
+    precision is raised to float32, and autocast is turned off. In a float32 model, float64 inputs
+    and buffers stay float64 if the model accepts them so, and are cast to float32 if not.
 
     Parameters
     ----------
@@ -45,6 +48,7 @@ def linearise(model: torch.nn.Module, data: Any) -> Linearisation:
         ``(mapping, y)``, or a mapping with y under ``"labels"``. A mapping reaches the model
         as keywords, or whole if its ``forward`` does not take them. New rows need no
         targets: give a bare tensor or array, ``(x,)``, or a mapping without ``"labels"``.
+        The last item of a longer tuple is always y, so give several new inputs as a mapping.
 
     Returns
     -------
@@ -77,6 +81,8 @@ class Linearisation:
         The d trainable weights when `linearise` was called.
     sizes
         Each trainable tensor's name and its number of weights, in the Jacobian's order.
+    input_names
+        The arguments of ``forward`` that the data fill. It is None until they have been read.
     """
 
     def __init__(self, model: torch.nn.Module, batches: Iterable[Any]) -> None:
@@ -84,7 +90,11 @@ class Linearisation:
             name: weight for name, weight in model.named_parameters() if weight.requires_grad
         }
         if not trainable:
-            raise ValueError("model has no trainable weights. Call requires_grad_() on some.")
+            raise ValueError(
+                "model has no trainable weights. Call requires_grad_() on those that were trained. "
+                "PEFT freezes an adapter when it reloads it, unless you call "
+                "PeftModel.from_pretrained(base, path, is_trainable=True)."
+            )
         if any(weight.is_complex() for weight in trainable.values()):
             raise TypeError("model has complex weights, but they must be real.")
 
@@ -97,7 +107,9 @@ class Linearisation:
             isinstance(layer, torch.nn.Embedding | torch.nn.EmbeddingBag)
             for layer in model.modules()
         )
+        self._state_types = {tensor.dtype for tensor in (*model.parameters(), *model.buffers())}
         self._copy = WorkingCopy(model, self._cast)
+        self.input_names: tuple[str, ...] | None = None
         self.sizes = {name: weight.numel() for name, weight in trainable.items()}
         self.mean = frozen(flattened(self._copy.weights.values()))
 
@@ -118,13 +130,26 @@ class Linearisation:
             weight.detach().copy_(stored.detach())
 
     def __iter__(self) -> Iterator[tuple[Array, Array, Array | None]]:
-        differentiator = Differentiator(self._copy)
-        step = None
+        return self.as_new_rows(trained_names=())
+
+    def as_new_rows(
+        self, trained_names: Sequence[str]
+    ) -> Iterator[tuple[Array, Array, Array | None]]:
+        """Iterate, but refuse a batch in which one of the training inputs would be taken for y.
+
+        A report calls this when it predicts, with the `input_names` of its training batches.
+        """
+        differentiator = None
         for batch in self._batches:
             as_given, y = split(batch, keep_integers=self._has_embedding)
+            if y is not None and trained_names:
+                refuse_input_taken_for_y(self._copy.model, as_given, trained_names)
             inputs = {key: self._cast(tensor) for key, tensor in as_given.items()}
-            if step is None:
-                outputs_shape = _try_on_first_row(differentiator, inputs, y)
+            if differentiator is None:
+                self.input_names = names_of(self._copy.model, inputs)
+                differentiator, outputs_shape = self._prepare(select(inputs, 0))
+                if y is not None:
+                    _refuse_labels_for_each_position(tuple(outputs_shape), y[0].squeeze().shape)
                 step = self._rows_that_fit(n_outputs=outputs_shape.numel())
             for start in range(0, count_rows(inputs), step):
                 rows = slice(start, start + step)
@@ -132,10 +157,38 @@ class Linearisation:
                 yield jacobian, outputs, None if y is None else y[rows]
 
     def _cast(self, tensor: Tensor) -> Tensor:
-        """Copy to the device and the precision in which the model is run."""
-        dtype = self._dtype if tensor.is_floating_point() else tensor.dtype
+        """Copy to the model's device, in at least the precision of its weights."""
+        dtype = tensor.dtype
+        if tensor.is_floating_point():
+            has_float64 = self._device.type != "mps"  # Apple's GPUs lack it
+            dtype = torch.promote_types(dtype, self._dtype) if has_float64 else self._dtype
         with torch.inference_mode(False):
             return tensor.detach().to(self._device, dtype, copy=True)
+
+    def _prepare(self, row: Inputs) -> tuple[Differentiator, torch.Size]:
+        """Try the model on one row. Return a way to run it that works, and its outputs' shape."""
+        has_half_state = not self._state_types.isdisjoint(HALF_TYPES)
+        lowering = self._lowering(row, has_half_state)
+        differentiator = Differentiator(self._copy, lowering, may_use_half=has_half_state)
+        outputs = _trial_outputs(differentiator, row)
+        if outputs.dtype in HALF_TYPES:  # its forward turns on autocast
+            differentiator = Differentiator(self._copy, lowering, may_use_half=True)
+        return differentiator, outputs.squeeze().shape
+
+    def _lowering(self, row: Inputs, may_use_half: bool) -> Lowering:
+        """Find which float64 tensors the model refuses."""
+        if self._dtype == torch.float64:
+            return Lowering()
+
+        def runs(lowering: Lowering) -> bool:
+            try:
+                outputs = Differentiator(self._copy, lowering, may_use_half).outputs(row)
+            except Exception:  # a fault that is not one of precision recurs in `_trial_outputs`
+                return False
+            return bool(outputs.requires_grad)  # a row that reaches no weight proves nothing
+
+        wide_inputs = frozenset(key for key, value in row.items() if value.dtype == torch.float64)
+        return least_lowering(wide_inputs, torch.float64 in self._state_types, runs)
 
     def _rows_that_fit(self, n_outputs: int) -> int:
         """Return how many rows make one batch of Jacobians."""
@@ -145,20 +198,14 @@ class Linearisation:
         return max(1, min(_BATCH_ROWS, _BATCH_ENTRIES // (n_outputs * n_weights)))
 
 
-def _try_on_first_row(
-    differentiator: Differentiator, inputs: Inputs, y: Array | None
-) -> torch.Size:
-    """Check that the model suits these inputs and targets, and return its outputs' shape."""
-    row = select(inputs, 0)
+def _trial_outputs(differentiator: Differentiator, row: Inputs) -> Tensor:
+    """Return the outputs for one row, or say what the model failed on."""
     try:
-        shape = differentiator.outputs(row).squeeze().shape
+        return differentiator.outputs(row)
     except RuntimeError as error:
         raise ValueError(_failure_message(row, error)) from error
     except (TypeError, AttributeError, KeyError) as error:
         raise TypeError(_failure_message(row, error)) from error
-    if y is not None:
-        _refuse_labels_for_each_position(tuple(shape), y[0].squeeze().shape)
-    return shape
 
 
 def _failure_message(row: Inputs, error: Exception) -> str:

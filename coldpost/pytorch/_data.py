@@ -1,11 +1,12 @@
 """The forms in which callers give their data, and how each splits into inputs and targets."""
 
+import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from .._inputs import Array, check
 
@@ -61,6 +62,41 @@ def split(batch: Any, keep_integers: bool) -> tuple[Inputs, Array | None]:
         lengths.append((name, len(array)))
     _require_equal(lengths)
     return inputs, y
+
+
+def positional_name(model: nn.Module, position: int) -> str:
+    """Return the name that `forward` gives this argument, or "input 1" and so on if it has none."""
+    try:
+        parameters = inspect.signature(model.forward).parameters.values()
+        names = [p.name for p in parameters if p.kind == p.POSITIONAL_OR_KEYWORD]
+    except ValueError:  # a traced module has no signature
+        names = []
+    return names[position] if position < len(names) else f"input {position + 1}"
+
+
+def names_of(model: nn.Module, inputs: Inputs) -> tuple[str, ...]:
+    """Name each input, whether it was given by position or by keyword."""
+    return tuple(key if isinstance(key, str) else positional_name(model, key) for key in inputs)
+
+
+def refuse_input_taken_for_y(
+    model: nn.Module, inputs: Inputs, trained_names: Sequence[str]
+) -> None:
+    """Refuse a tuple whose last item, which was split off as y, stands where an input belongs."""
+    is_positional = 0 in inputs
+    if not is_positional:
+        return
+    next_name = positional_name(model, len(inputs))
+    if next_name not in trained_names:
+        return
+    problem = (
+        f"The report was made with the inputs {', '.join(trained_names)}. The last item of a "
+        f"tuple is always taken for y, so these new rows lack {next_name}."
+    )
+    if all(name.isidentifier() for name in trained_names):
+        mapping = ", ".join(f'"{name}": {name}' for name in trained_names)
+        raise ValueError(f"{problem} Give them as a mapping: linearise(model, {{{mapping}}}).")
+    raise ValueError(f"{problem} Give every input, and then a y, which may be all zeros.")
 
 
 def count_rows(inputs: Inputs) -> int:

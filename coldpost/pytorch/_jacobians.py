@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,17 @@ from torch.func import functional_call, jacrev, vmap
 
 from .._inputs import Array
 from ._data import Inputs, count_rows, select
+from ._precision import Lowering, WithoutHalf, lowered
 from ._working_copy import WorkingCopy
 
 
 class Differentiator:
     """Computes outputs and Jacobians on a working copy, for one pass over the data."""
 
-    def __init__(self, copy: WorkingCopy) -> None:
+    def __init__(self, copy: WorkingCopy, lowering: Lowering, may_use_half: bool) -> None:
         self._copy = copy
+        self._lowering = lowering
+        self._may_use_half = may_use_half
         self._can_vectorise = True
 
     def outputs(self, row: Inputs) -> Tensor:
@@ -39,12 +43,22 @@ class Differentiator:
     def _call(self, weights: dict[str, Tensor], row: Inputs) -> Tensor:
         """Call the model on one row, as a batch of one."""
         model = self._copy.model
+        row = {
+            key: lowered(value) if key in self._lowering.inputs else value
+            for key, value in row.items()
+        }
+        if self._lowering.state:
+            state = dict(model.named_buffers()) | dict(model.named_parameters()) | weights
+            weights = {name: lowered(tensor) for name, tensor in state.items()}
+
         positional: list[Any] = [value[None] for key, value in row.items() if isinstance(key, int)]
         keywords = {key: value[None] for key, value in row.items() if isinstance(key, str)}
         if keywords and _takes_mapping_whole(model, keywords):
             positional = [keywords]
             keywords = {}
-        result = functional_call(model, weights, tuple(positional), keywords)
+        with WithoutHalf(self._copy.device) if self._may_use_half else nullcontext():
+            result = functional_call(model, weights, tuple(positional), keywords)
+
         outputs = result.get("logits") if isinstance(result, Mapping) else result
         if not isinstance(outputs, Tensor):
             raise TypeError(

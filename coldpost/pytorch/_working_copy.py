@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
+from ._precision import without_autocast
+
 Result = TypeVar("Result")
 
 
@@ -39,6 +41,7 @@ class WorkingCopy:
         with torch.inference_mode(False):
             self._states = _copied([vars(layer) for layer in self._layers], private_copy)
             self.weights = self._lend(self._states, self._enter_evaluation)
+        self.device = next(iter(self.weights.values())).device
 
     def _enter_evaluation(self) -> dict[str, Tensor]:
         """Put the copy in evaluation mode, and return its trainable weights."""
@@ -69,7 +72,12 @@ class WorkingCopy:
         try:
             # cuDNN refuses a recurrent layer's backward pass in evaluation mode.
             torch.backends.cudnn.enabled = cudnn_was_enabled and not self._is_recurrent
-            with torch.inference_mode(False), torch.enable_grad(), warnings.catch_warnings():
+            with (
+                torch.inference_mode(False),
+                torch.enable_grad(),
+                without_autocast(self.device),
+                warnings.catch_warnings(),
+            ):
                 # vmap loops over attention by itself, and asks for a bug report each time.
                 warnings.filterwarnings("ignore", "There is a performance drop")
                 return self._lend(_copied(self._states), partial(function, *arguments))

@@ -1,0 +1,84 @@
+"""Choose the precision in which a model is run, where its weights, buffers and data differ.
+
+Half precision is always raised to float32. In a float32 model, float64 is kept wherever the model
+accepts it, since it may be there for a reason: float32 rounds today's Unix times to two minutes.
+But NumPy's arrays are float64 by default, and most layers refuse those. Only a trial can tell.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+HALF_TYPES = (torch.float16, torch.bfloat16)
+
+
+class Lowering(NamedTuple):
+    """Which float64 tensors are cast to float32 before the model sees them."""
+
+    inputs: frozenset[int | str] = frozenset()
+    state: bool = False  # its weights and buffers
+
+
+def least_lowering(
+    wide_inputs: frozenset[int | str], has_wide_state: bool, runs: Callable[[Lowering], bool]
+) -> Lowering:
+    """Keep as many of the float64 inputs, weights and buffers as the model `runs` with."""
+    everything = Lowering(wide_inputs, has_wide_state)
+
+    def candidates() -> Iterator[Lowering]:
+        yield Lowering()
+        if len(wide_inputs) > 1:
+            accepted = {key for key in wide_inputs if runs(Lowering(wide_inputs - {key}))}
+            yield Lowering(wide_inputs - accepted)
+        yield Lowering(wide_inputs)
+
+    for lowering in candidates():
+        if lowering == everything or runs(lowering):
+            return lowering
+    return everything
+
+
+def lowered(tensor: Tensor) -> Tensor:
+    return tensor.float() if tensor.dtype == torch.float64 else tensor
+
+
+def without_autocast(device: torch.device) -> Any:
+    """Return a context that suspends autocast on this device, if it is on."""
+    if torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(device.type):
+        return torch.autocast(device.type, enabled=False)
+    return nullcontext()
+
+
+class WithoutHalf(TorchFunctionMode):  # type: ignore[misc]
+    """Within this, code that asks for half precision, by a cast or by autocast, gets float32.
+
+    Otherwise a model that casts its own input would no longer match its raised weights, and
+    derivatives would keep too few digits for two passes over shuffled data to agree.
+    """
+
+    def __init__(self, device: torch.device) -> None:
+        super().__init__()
+        self._device = device
+
+    def __torch_function__(
+        self,
+        function: Callable[..., Any],
+        types: Any,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        if function in (Tensor.half, Tensor.bfloat16):
+            function = Tensor.float
+        args = tuple(_raised(value) for value in args)
+        kwargs = {name: _raised(value) for name, value in (kwargs or {}).items()}
+        with without_autocast(self._device):
+            return function(*args, **kwargs)
+
+
+def _raised(argument: Any) -> Any:
+    is_half_type = isinstance(argument, torch.dtype) and argument in HALF_TYPES
+    return torch.float32 if is_half_type else argument
