@@ -53,6 +53,7 @@ def become_kernel(request: dict[str, Any]) -> None:
 
 
 if __name__ == "__main__":
+    del sys.path[0]  # this folder, whose modules a notebook must not see
     for library in LIBRARIES:
         import_module(library)
     # Otherwise the garbage collector searches all those modules again and again.

@@ -51,9 +51,8 @@ class ForkServer:
     """Our end of `fork_server.py`, which saves each notebook its seconds of imports."""
 
     def __init__(self) -> None:
-        # -P keeps this folder's modules from hiding those that a notebook imports.
         self.process = subprocess.Popen(
-            [sys.executable, "-P", Path(__file__).with_name("fork_server.py")],
+            [sys.executable, Path(__file__).with_name("fork_server.py")],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | ENVIRONMENT,

@@ -62,13 +62,13 @@ def test_notebooks_run_afresh_on_one_thread_and_a_failing_cell_fails_the_build(
 
 def test_a_notebook_runs_in_its_own_folder_and_sees_nothing_of_another(tmp_path):
     code = """
-import os, numpy, matplotlib.pyplot as plt
+import os, numpy, matplotlib.pyplot as plt, module_beside_it
 print(os.getcwd(), hasattr(numpy, "visited"), plt.get_backend().endswith("inline"))
 numpy.visited = True
 """
     names = ["index", *(f"page{number}" for number in range(4))]  # more than run at once
     pages = {f"{name}.ipynb": notebook(stale_cell(code)) for name in names}
-    build(tmp_path, "running", pages, EXECUTE, builder="text")
+    build(tmp_path, "running", pages | {"module_beside_it.py": ""}, EXECUTE, builder="text")
     for name in names:
         assert last_words(tmp_path, name, 3) == [str(tmp_path), "False", "True"]
 
