@@ -170,6 +170,7 @@ def test_the_plot_is_open_for_a_script_or_goes_on_given_axes():
         REPORT.plot(figure)
 
 
+@pytest.mark.slow
 def test_a_notebook_shows_the_plot_once():
     make = (
         "import coldpost as cp; r = cp.diagnose([[1], [2]], [1, 2], noise_std=1, prior_variance=1)"
@@ -181,6 +182,7 @@ def test_a_notebook_shows_the_plot_once():
     assert pictures == [0, 1, 1, 1]
 
 
+@pytest.mark.slow
 def test_optional_modules_load_on_first_use():
     code = (
         "import coldpost as cp; cp.plots.band, cp.experiments.REGIMES, cp.estimator.log_likelihood"

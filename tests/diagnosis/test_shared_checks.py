@@ -37,6 +37,7 @@ def cautions(report):
 
 
 @pytest.mark.parametrize("problem", well_specified.PROBLEMS, ids=lambda each: each.__name__)
+@pytest.mark.slow
 def test_under_5_percent_of_well_specified_problems_get_a_caution(problem):
     # Regression's rate is the nearest to the limit, and its problems are the quickest.
     seeds = range(5000, 6000 if problem is well_specified.regression else 5300)

@@ -84,6 +84,7 @@ def test_what_is_tuned_is_not_scored_on_the_rows_that_tuned_it():
     assert np.all(np.mean(optimism, axis=0) < 0)
 
 
+@pytest.mark.slow
 def test_a_classifiers_scores_match_scikit_learn():
     checked = CLASSIFIER.validate(NEW, pd.Series(LABELS))
     assert set(checked.scores) == SHARED | {"plain classifier", "scaled logits"}

@@ -163,6 +163,7 @@ def test_a_prior_at_its_bound_gets_a_caution():
     assert "to zero" in diagnose_classifier(x, np.arange(40) % 2).cautions[0]
 
 
+@pytest.mark.slow
 def test_clean_problems_seldom_get_a_caution():
     problems = [problem(150, 3 + seed % 9, 2 + seed % 2, seed) for seed in range(25)]
     assert sum(bool(diagnose_classifier(*each).cautions) for each in problems) <= 1

@@ -349,6 +349,7 @@ def test_bad_requests_for_predictions_are_named():
             call()
 
 
+@pytest.mark.slow
 def test_a_long_row_is_folded_without_changing_t():
     rng = np.random.default_rng(0)
     jacobian, f, _ = tanh_network(rng, 120, 20_000)
