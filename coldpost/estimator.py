@@ -35,7 +35,7 @@ except ImportError as error:
     ) from error
 
 _WAYS_OUT = WaysOut(
-    use_exact='set covariance="exact"',
+    use_reference='set covariance="exact"',
     classifier="cp.diagnose_classifier(model.features(X), y)",
     count_model="cp.diagnose_counts(model.features(X), y)",
     better_fit="Try fewer columns, since irrelevant ones hide the rest, or raise n_features.",

@@ -18,6 +18,7 @@
        saving        writes a report as a web page
     4. Later, and only if the caller asks, score the advice on held-out rows.
        held_out      scores any way of predicting at those rows
+       training_rows notices slips, such as rows that the fit has seen
        candidates    lists the advice and its rivals, and ranks them
        tuning        chooses the settings of those that have any
        validation    is the result, which prints the ranking and applies the winner

@@ -29,6 +29,8 @@ def compare_candidates(
         raise ValueError(
             f"There are {len(held_out)} held-out rows, but validate needs at least {N_FOLDS}."
         )
+    remark = _check_against_training(report, held_out)
+
     fixed = {
         "advised T": Predictor(report.temperature),
         "T = 1": Predictor(1.0),
@@ -65,7 +67,19 @@ def compare_candidates(
         _predictors=tuple(predictors.values()),
         _report=report,
         _could_tune_noise=isinstance(held_out, HeldOutRegression) and not tune_noise,
+        _remark=remark,
     )
+
+
+def _check_against_training(report: Report, held_out: HeldOut) -> str | None:
+    """Warn of training rows, and return a remark if these rows are very unlike them."""
+    training_rows = report._training_rows
+    if training_rows is None:  # the report was stored by an earlier release
+        return None
+    training_rows.warn_if_among(held_out.outputs, held_out.y)
+    if held_out.errors is None:
+        return None
+    return training_rows.remark_on(held_out.errors)
 
 
 def _scored(name: str, predictor: Predictor, held_out: HeldOut) -> Candidate:

@@ -16,6 +16,8 @@ class Kind(StrEnum):
     OUTLYING_INPUTS = auto()
     OUTLYING_TARGETS = auto()
     LABELS_AS_TARGET = auto()
+    HIDDEN_COLUMN = auto()
+    ONLY_ZEROS = auto()
     # The model
     MISSING_CONSTANT = auto()
     TOO_FEW_ROWS = auto()

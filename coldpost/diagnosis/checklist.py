@@ -25,7 +25,8 @@ class WaysOut(NamedTuple):
     The defaults are those of `diagnose`.
     """
 
-    use_exact: str = "use the exact posterior, report.fit.exact"
+    reference: str = "exact posterior"  # the one that T imitates
+    use_reference: str = "use the exact posterior, by predicting with exact=True"
     classifier: str = "cp.diagnose_classifier(features, y)"
     count_model: str = "cp.diagnose_counts(features, y)"
     better_fit: str = "Drop irrelevant columns, or try other features."
@@ -55,6 +56,7 @@ class RowStatistics(NamedTuple):
     copies_are_handled: bool = False  # the caller has left copies out together
     is_centred: bool = False
     is_grouped: bool = False
+    is_network: bool = False  # whose left-out errors are only those of its linearisation
 
 
 class NoiseChecks(NamedTuple):
@@ -122,11 +124,13 @@ def _too_few_rows(rows: RowStatistics, noise: NoiseChecks) -> Caution | None:
 def _about_the_temperature(rows: RowStatistics, ways_out: WaysOut) -> Outcomes:
     exact, diagonal = rows.left_out
     tempered = diagonal.at_temperature(rows.temperature)
-    uneven = row_checks.no_one_temperature(exact.variance, tempered.variance, ways_out.use_exact)
+    uneven = row_checks.no_one_temperature(
+        exact.variance, tempered.variance, ways_out.reference, ways_out.use_reference
+    )
     yield uneven
     yield rows.far_rows
     if uneven is None and rows.far_rows is None:  # either would explain why a few rows decide T
-        yield _decisive_rows(rows)
+        yield _decisive_rows(rows, ways_out)
     # Indicator columns repeat their inputs by design. They inflate nothing, so they are let off.
     if not rows.is_grouped and rows.epistemic_inflation > CLOSE_ENOUGH:
         yield row_checks.repeated_inputs(
@@ -134,33 +138,44 @@ def _about_the_temperature(rows: RowStatistics, ways_out: WaysOut) -> Outcomes:
         )
 
 
-def _decisive_rows(rows: RowStatistics) -> Caution | None:
+def _decisive_rows(rows: RowStatistics, ways_out: WaysOut) -> Caution | None:
     influence = influential_rows(rows.exact_variances, rows.diagonal_variances)
     shift = rows.temperature / influence.temperature_of_rest
-    if 1 / _REVERSING_FACTOR < shift < _REVERSING_FACTOR:
+    they_move_it_far = not 1 / _REVERSING_FACTOR < shift < _REVERSING_FACTOR
+    only_they_want_warmth = influence.temperature_of_rest <= CLOSE_ENOUGH < rows.temperature
+    if not (they_move_it_far or (only_they_want_warmth and shift > row_checks.LARGE_FACTOR)):
         return None
-    return row_checks.decisive_rows(influence.rows, influence.temperature_of_rest)
+    return row_checks.decisive_rows(
+        influence.rows, influence.temperature_of_rest, ways_out.reference
+    )
 
 
 def _about_gaussian_errors(rows: RowStatistics, ways_out: WaysOut, noise: NoiseChecks) -> Outcomes:
     yield _misfit(rows, ways_out, noise)
     # A wrong noise level is the likelier cause of poor coverage, so it is named in its place.
     coverage = rows.left_out.exact.coverage(rows.y.ravel())
-    yield noise.wrong_noise or row_checks.poor_coverage(coverage, rows.y.size)
+    yield noise.wrong_noise or row_checks.poor_coverage(coverage, rows.y.size, ways_out.reference)
 
 
 def _misfit(rows: RowStatistics, ways_out: WaysOut, noise: NoiseChecks) -> Caution | None:
     """Return the first way in which the errors do not suit the model. Each can cause the next."""
     y = rows.y
     deviations = rows.errors / np.sqrt(rows.left_out.exact.variance).reshape(y.shape)
-    # A network's own errors can be worse than those of the regression that it linearises to.
-    worse_errors = max(rows.errors, y - rows.fitted, key=lambda errors: float(np.sum(errors**2)))
-
-    caution = row_checks.outlying_targets(np.sqrt(np.mean(deviations**2, axis=1)))
+    row_deviations = np.sqrt(np.mean(deviations**2, axis=1))
+    if_real = "the noise is not Gaussian: try a transform of y"
+    caution = row_checks.outlying_targets(row_deviations, if_real)
     if caution is None:
-        caution = row_checks.explains_nothing(y, worse_errors, ways_out.better_fit)
+        caution = _explains_nothing(rows, ways_out)
     if caution is not None or noise.wrong_noise is not None:
         return caution
     return row_checks.uneven_outputs(deviations) or row_checks.uneven_errors(
         y, rows.fitted, y - rows.errors, deviations, ways_out.count_model
     )
+
+
+def _explains_nothing(rows: RowStatistics, ways_out: WaysOut) -> Caution | None:
+    if rows.is_network:  # its left-out errors can be large although it predicts well
+        errors, where = rows.y - rows.fitted, "even on its training rows"
+    else:
+        errors, where = rows.errors, "on left-out rows"
+    return row_checks.explains_nothing(rows.y, errors, where, ways_out.better_fit)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -34,14 +35,22 @@ class Predictor(Immutable):
         return replace(prediction, noise_std=frozen(np.tile(self.noise_std, n_rows)))
 
 
+@dataclass(frozen=True, eq=False)
 class HeldOut(ABC):
     """The targets at some held-out rows, with what both posteriors predict there at T = 1."""
 
+    y: Array  # a row for each, as in all these arrays
+    outputs: Array  # the means of the full posterior: targets, logits or log rates
+
     plain_name: ClassVar[str]  # of the candidate at T = 0
 
-    @abstractmethod
     def __len__(self) -> int:
-        """Return the number of rows."""
+        return len(self.y)
+
+    @property
+    def errors(self) -> Array | None:
+        """The errors, in the units of a report's left-out ones. Labels have none of use."""
+        return None
 
     @property
     def has_own_mean(self) -> bool:
@@ -62,15 +71,15 @@ class HeldOutRegression(HeldOut):
     """Real targets. The arrays have shape (rows, outputs), and the variances are epistemic."""
 
     noise_std: float
-    diagonal_errors: Array
+    diagonal_errors: Array  # which differ from `errors` if the caller gave a mean
     diagonal_variances: Array
-    full_errors: Array
     full_variances: Array
 
     plain_name = "noise alone"
 
-    def __len__(self) -> int:
-        return len(self.full_errors)
+    @cached_property
+    def errors(self) -> Array:
+        return np.asarray(self.y - self.outputs)
 
     def scores(self, predictor: Predictor, rows: slice = ALL_ROWS) -> Array:
         errors, variances = self._errors_and_variances(predictor, rows)
@@ -81,7 +90,7 @@ class HeldOutRegression(HeldOut):
         return np.asarray(np.abs(errors) <= ndtri((1 + LEVEL) / 2) * np.sqrt(variances))
 
     def _errors_and_variances(self, predictor: Predictor, rows: slice) -> tuple[Array, Array]:
-        errors = self.full_errors if predictor.exact else self.diagonal_errors
+        errors = self.errors if predictor.exact else self.diagonal_errors
         epistemic = self.full_variances if predictor.exact else self.diagonal_variances
         noise_std = self.noise_std if predictor.noise_std is None else predictor.noise_std
         return errors[rows], predictor.temperature * epistemic[rows] + noise_std**2

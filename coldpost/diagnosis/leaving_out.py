@@ -15,7 +15,9 @@ CLOSE_ENOUGH = 1.25  # a temperature within this factor of 1 is not worth applyi
 # Subtracting a group that holds this share of a column would lose three digits or more.
 DOMINANT = 0.999
 _DECISIVE_FACTOR = 1.5  # a few rows "decide" T if dropping them moves it by this factor
-_MOST_INFLUENTIAL = 5  # rows, and at most one in twenty
+_USUAL_FEW = 5  # rows to try dropping, unless more than that stand apart
+_MOST_APART = 100  # rows, and at most one in twenty
+_APART = 10.0  # a ratio of neighbouring variances that sets the larger ones apart
 
 
 class LeftOut(NamedTuple):
@@ -120,10 +122,17 @@ class Influence(NamedTuple):
 def influential_rows(exact: Array, diagonal: Array) -> Influence:
     """Drop the rows with the largest exact left-out variances in turn, and see if T moves."""
     n = len(exact)
-    few = min(_MOST_INFLUENTIAL, max(1, n // 20), n - 1)
-    largest_first = np.argpartition(-exact, range(few + 1))
+    most = min(_MOST_APART, max(1, n // 20), n - 1)
+    largest_first = np.argpartition(-exact, most)
+    largest = largest_first[: most + 1]
+    largest_first[: most + 1] = largest[np.argsort(-exact[largest], kind="stable")]
     exact = exact[largest_first]
     diagonal = diagonal[largest_first]
+
+    # Rows that stand apart, such as those alone in their category, mask each other until all go.
+    gaps = np.flatnonzero(exact[:most] > _APART * exact[1 : most + 1])
+    n_apart = int(gaps[-1]) + 1 if gaps.size else 0
+    few = max(min(_USUAL_FEW, most), n_apart)
 
     # Entry k is the temperature without the first k rows.
     temperatures = np.array([variance_ratio(exact[k:], diagonal[k:]) for k in range(few + 1)])

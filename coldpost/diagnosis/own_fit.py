@@ -72,7 +72,8 @@ def wrong_noise(given: float, preferred: PreferredNoise) -> Caution | None:
             f"The noise is inflated: noise_std is {given:.3g}, but the evidence prefers "
             f"{preferred.noise_std:.3g}. A mean-field fit that learns the noise does this, and "
             "cooling cannot undo it. Fix the noise at that value, refit, and diagnose again for "
-            f"T. If it must stay learned, train at T = {preferred.refit_temperature:.3g}.",
+            f"T. If it must stay learned, train at T = {preferred.refit_temperature:.3g}, with "
+            "the prior held fixed.",
         )
     return None
 
@@ -104,15 +105,21 @@ def unfinished_variances(ratios: Array, temperature: float) -> Caution | None:
     large = np.log(LARGE_FACTOR)
     if np.sqrt(np.mean(logs**2)) < large:
         return None
-    # A fit that was trained cold, at about the right T, is off by one factor on purpose.
+
+    # A fit that was trained at a temperature is off by one factor on purpose. A warm one must be
+    # near its advised T, because unfinished fits, and standard deviations, are too large as well.
     is_one_factor = np.std(logs) < large
     is_cold = np.mean(logs) < 0
-    is_about_right = abs(np.log(temperature)) < 2 * large
-    if is_one_factor and is_cold and is_about_right:
+    allowed = LARGE_FACTOR**2 if is_cold else NOTICEABLE_FACTOR**2
+    if is_one_factor and abs(np.log(temperature)) < np.log(allowed):
         return None
+    if is_one_factor:
+        comparison = f"typically {np.median(ratios):.3g} times it"
+    else:
+        comparison = f"from {ratios.min():.3g} to {ratios.max():.3g} times it"
     return Caution(
         Kind.UNFINISHED_VARIANCES,
-        f"Your variances are far from the optimum (typically {np.median(ratios):.3g} times it). "
-        "Unless they are a network's weight noise, train for longer. Also check that you passed "
-        "variances, not standard deviations or precisions.",
+        f"Your variances are far from the optimum ({comparison}). Unless they are a network's "
+        "weight noise, train for longer. Also check that you passed variances, not standard "
+        "deviations or precisions.",
     )

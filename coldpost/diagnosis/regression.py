@@ -19,6 +19,7 @@ from .groups import group_labels, group_numbers
 from .leaving_out import LeftOut, influential_rows, leave_one_out_temperature, variance_ratio
 from .report import constant_band
 from .results import ByPosterior, Diagnosis
+from .training_rows import TrainingRows, column_names
 from .variances import DiagonalRows, ExactRows, diagonal_rows, exact_rows
 
 _MANY_VALUES = 20  # with fewer, y is a scale of ratings, and ties are to be expected
@@ -87,8 +88,7 @@ def diagnose(
 
     fitted = solve(matrix, targets, noise_std, prior_variance)
     warn_about(fitted.spectrum, fitted.hyperparameters, matrix, targets)
-    names = tuple(str(name) for name in getattr(features, "columns", ()))
-    caller = CallerSettings(noise_given=noise_std is not None, column_names=names)
+    caller = CallerSettings(noise_given=noise_std is not None, column_names=column_names(features))
     return diagnose_fit(fitted, matrix, targets, variances, mean=mean, groups=groups, caller=caller)
 
 
@@ -189,6 +189,7 @@ def diagnose_fit(
         _n_copies=caller.copies_handled,
         _temperature_in_use=caller.temperature_in_use,
         _column_names=caller.column_names,
+        _training_rows=TrainingRows.of(rows.fitted, rows.y, rows.errors),
     )
 
 

@@ -17,10 +17,17 @@ from .cautions import Caution, Kind, with_kind
 from .held_out import Predictor
 from .leaving_out import CLOSE_ENOUGH
 from .leaving_out import LeftOut as LeftOut  # stored objects name it here
+from .training_rows import TrainingRows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+# Every report ends with this. It is short, because it is read so often.
+SCOPE = (
+    "T is for single predictions near the training rows: not for forecasts, for exploring, or for "
+    "weights' intervals."
+)
 
 
 def wrapped(text: str) -> str:
@@ -70,16 +77,14 @@ class Report(Immutable, ABC):
         The diagonal posterior's mean epistemic variance over the exact one, on training rows.
     """
 
-    _scope = (
-        "T is for predictions at rows like the training rows: not for forecasts, not to explore, "
-        "and not for weights' intervals. To test it, call validate on held-out rows."
-    )
+    _scope = f"{SCOPE} To test it, call validate on held-out rows."
 
     temperature: float
     cautions: tuple[Caution, ...]
     effective_parameters: float
     epistemic_inflation: float
     _left_out: tuple[Prediction, Prediction]  # the exact and the diagonal one, at T = 1
+    _training_rows: TrainingRows | None
 
     @property
     def verdict(self) -> str:
@@ -106,7 +111,7 @@ class Report(Immutable, ABC):
         super().__setstate__(state | {"cautions": cautions})
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
-        """Plot each left-out row's width beside the exact one, at T = 1 and at the advised T.
+        """Plot each left-out row's width over the exact one, at T = 1 and at the advised T.
 
         Parameters
         ----------
@@ -135,7 +140,8 @@ class Report(Immutable, ABC):
         Parameters
         ----------
         path
-            A file name that ends in ".html". A file of that name is replaced.
+            A file name that ends in ".html". A file of that name is replaced, but only once the
+            new page is whole.
         title
             The page's heading, in plain text, such as the names of the data and the target.
 
@@ -187,11 +193,17 @@ class Report(Immutable, ABC):
     def _tables(self) -> list[Table]:
         """Return the tables that follow the text."""
 
+    def _lead(self) -> list[str]:
+        """Return any paragraphs that come before the cautions."""
+        return []
+
     def _advice(self) -> str:
         """Say what to do about the verdict."""
         temperature = f"{self.temperature:.3g}"
         if self.needs_refit and self._has_caution(Kind.INFLATED_NOISE):
             return f"T = {temperature} cannot mend an inflated noise, so refit first."
+        if self.needs_refit and self._has_caution(Kind.UNFINISHED_MEAN):
+            return f"T = {temperature} cannot move a mean, so mend that and refit first."
         if self.verdict == "leave it":
             advice = f"The best temperature, {temperature}, is close to 1."
             if self.needs_refit:
@@ -200,7 +212,15 @@ class Report(Immutable, ABC):
         if self.needs_refit:
             return (
                 "Your variances took part in the fit, so rescaling them would move its "
-                f"predictions. Instead, refit at {temperature} times the temperature that you used."
+                f"predictions. It is more reliable to refit, at {temperature} times the "
+                "temperature that you used, with the prior held fixed. Keep whichever fit scores "
+                "better on held-out rows. If your model learns its prior, as a hierarchical one "
+                "does, fit a full-rank or low-rank guide instead."
+            )
+        if self.verdict == "warm it":
+            return (
+                "Keep the correlations, by predicting with exact=True, or else multiply the "
+                f"variances by T = {temperature}."
             )
         return f"Multiply the variances by T = {temperature}."
 
@@ -215,11 +235,11 @@ class Report(Immutable, ABC):
         return [" ".join(sentences), *self._remarks(), self._scope]
 
     def __repr__(self) -> str:
-        paragraphs = self._caution_paragraphs() + self._verdict_paragraphs()
+        paragraphs = self._lead() + self._caution_paragraphs() + self._verdict_paragraphs()
         return "\n\n".join([*map(wrapped, paragraphs), *map(repr, self._tables())])
 
     def _repr_html_(self) -> str:
-        parts = []
+        parts = [paragraph(text) for text in self._lead()]
         if self.cautions:
             cautions = "".join(map(paragraph, self._caution_paragraphs()))
             parts.append(f'<div class="cautions">{cautions}</div>')

@@ -18,6 +18,7 @@ from .held_out import HeldOutRegression, Predictor
 from .leaving_out import LeftOut as LeftOut  # stored objects name it here
 from .report import Report, checked_flag, describe_variances, left_out_table
 from .row_checks import decisive_rows
+from .training_rows import TrainingRows, require_same_columns
 from .validation import Validation
 
 _BARELY = 0.02  # widths that change by a smaller share look the same
@@ -116,6 +117,7 @@ class Diagnosis(Report):
     _n_copies: int = 0
     _temperature_in_use: float | None = None  # if an estimator was told not to use the advised T
     _column_names: tuple[str, ...] = ()  # if the features came in a frame
+    _training_rows: TrainingRows | None = None
 
     @property
     def effective_parameters(self) -> float:  # type: ignore[override]
@@ -199,6 +201,7 @@ class Diagnosis(Report):
         array([0.67, 2.  ])
         """
         temperature = self._temperature_for(temperature, exact)
+        require_same_columns(features, self._column_names)
         posterior = self.fit.exact if exact else self.posterior
         return posterior.at_temperature(temperature).predict(features)
 
@@ -228,7 +231,7 @@ class Diagnosis(Report):
         array([1])
         """
         threshold = check.positive("threshold", threshold)
-        exact = self.predict(features, exact=True)
+        exact = self.fit.exact.predict(features)
         tempered = self.predict(features, self._temperature_in_use)
         if checked_flag("noise", noise):
             needed, given = exact.variance, tempered.variance
@@ -268,13 +271,14 @@ class Diagnosis(Report):
         """
         tune_noise = checked_flag("tune_noise", tune_noise)
         diagonal = self.predict(features)
-        exact = self.predict(features, exact=True)
+        exact = self.fit.exact.predict(features)
         targets = check.vector("y", y, len(exact.mean), "row of features")
         held_out = HeldOutRegression(
+            y=targets[:, None],
+            outputs=exact.mean[:, None],
             noise_std=self.noise_std,
             diagonal_errors=(targets - diagonal.mean)[:, None],
             diagonal_variances=diagonal.untempered_variance[:, None],
-            full_errors=(targets - exact.mean)[:, None],
             full_variances=exact.untempered_variance[:, None],
         )
         return compare_candidates(self, held_out, tune_noise=tune_noise)
@@ -322,7 +326,8 @@ class Diagnosis(Report):
         if self._temperature_in_use is not None:
             remarks.append(f"The model uses T = {self._temperature_in_use:.3g}, as it was told to.")
         if self.influential_rows and not self._has_caution(Kind.DECISIVE_ROWS):
-            remarks.append(decisive_rows(self.influential_rows, self._temperature_of_rest))
+            rows = self.influential_rows
+            remarks.append(decisive_rows(rows, self._temperature_of_rest, "exact posterior"))
         if self.variance_ratios is not None or self._mean_cost is not None:
             remarks.append(self._about_own_fit())
         return remarks

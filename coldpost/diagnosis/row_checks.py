@@ -106,8 +106,8 @@ def beats_rival(share: float, nats: float) -> bool:
     return bool(share > _WORTHWHILE_SHARE or nats > -np.log(CHANCE))
 
 
-def explains_nothing(y: Array, errors: Array, cure: str) -> Caution | None:
-    """Check that a regression's left-out errors are smaller than those of y's own mean."""
+def explains_nothing(y: Array, errors: Array, where: str, cure: str) -> Caution | None:
+    """Check that a regression's errors are smaller than those of y's own mean."""
     n = len(y)
     if n < 3 or not np.ptp(y, axis=0).any():
         return None
@@ -119,7 +119,7 @@ def explains_nothing(y: Array, errors: Array, cure: str) -> Caution | None:
         return None
     return Caution(
         Kind.EXPLAINS_NOTHING,
-        "The fit explains almost nothing: on left-out rows it does not clearly beat y's own mean "
+        f"The fit explains almost nothing: {where} it does not clearly beat y's own mean "
         f"(R² = {r_squared:z.2f}). {cure}",
     )
 
@@ -194,7 +194,7 @@ def centred_rows(leverages: Array) -> Caution | None:
     )
 
 
-def no_one_temperature(exact: Array, tempered: Array, use_exact: str) -> Caution | None:
+def no_one_temperature(exact: Array, tempered: Array, reference: str, cure: str) -> Caution | None:
     """Check that the T which matches the mean left-out variance also suits a typical row."""
     widths = np.sqrt(tempered / exact)
     typical = np.median(widths)
@@ -205,14 +205,14 @@ def no_one_temperature(exact: Array, tempered: Array, use_exact: str) -> Caution
         return None
     return Caution(
         Kind.NO_ONE_TEMPERATURE,
-        f"No one temperature fits these rows. The advised T makes the median interval "
-        f"{typical:.2g} times as wide as the exact one, and the narrowest {narrowest:.2g} times. "
-        f"If the inputs are skewed, transform them, as by a logarithm. Otherwise {use_exact}.",
+        "No one temperature fits these rows. The advised T makes the median interval "
+        f"{typical:.2g} times as wide as the {reference}'s, and the narrowest {narrowest:.2g} "
+        f"times. If the inputs are skewed, transform them, as by a logarithm. Otherwise {cure}.",
     )
 
 
-def outlying_targets(deviations: Array) -> Caution | None:
-    """Check for a few rows that inflate the noise, given left-out errors in standard deviations."""
+def outlying_targets(deviations: Array, if_real: str) -> Caution | None:
+    """Check for a few rows that inflate the noise, given errors in standard deviations."""
     few = min(_MOST_NAMED, len(deviations) // 10)
     largest = np.argpartition(-deviations, range(few + 1))[:few]
     robust_std = np.median(deviations) / ndtri(0.75)
@@ -224,9 +224,8 @@ def outlying_targets(deviations: Array) -> Caution | None:
         return None
     return Caution(
         Kind.OUTLYING_TARGETS,
-        f"{share:.0%} of the squared left-out error comes from {named_rows(outliers)}. Correct or "
-        "drop what is mistyped. If the values are real, the noise is not Gaussian: try a "
-        "transform of y.",
+        f"{share:.0%} of the squared error comes from {named_rows(outliers)}. Correct or "
+        f"drop what is mistyped. If the values are real, {if_real}.",
     )
 
 
@@ -249,12 +248,12 @@ def outlying_inputs(distances: Array, column: str | None = None) -> Caution | No
     )
 
 
-def decisive_rows(rows: tuple[int, ...], temperature_of_rest: float) -> Caution:
+def decisive_rows(rows: tuple[int, ...], temperature_of_rest: float, reference: str) -> Caution:
     """Say which rows decide T. A report gives this as a remark, unless they move T far."""
     return Caution(
         Kind.DECISIVE_ROWS,
         f"This temperature is decided by high-leverage {named_rows(rows)}. The other rows ask "
-        f"for T = {temperature_of_rest:.3g}: use that, or the exact posterior for far rows.",
+        f"for T = {temperature_of_rest:.3g}: use that, or the {reference} for far rows.",
     )
 
 
@@ -274,14 +273,14 @@ def repeated_inputs(fitted: Array, effective_parameters: float, cure: str) -> Ca
     )
 
 
-def poor_coverage(coverage: float, n_rows: int) -> Caution | None:
-    """Check the exact posterior's 95% intervals, since a temperature only imitates them."""
+def poor_coverage(coverage: float, n_rows: int, reference: str) -> Caution | None:
+    """Check the 95% intervals of the `reference` posterior, which a temperature only imitates."""
     n_covered = round(coverage * n_rows)
     if coverage > _LOW_COVERAGE or bdtr(n_covered, n_rows, 0.95) > CHANCE:
         return None
     return Caution(
         Kind.POOR_COVERAGE,
-        f"Even the exact posterior's 95% intervals cover only {coverage:.0%} of left-out rows. "
+        f"Even the {reference}'s 95% intervals cover only {coverage:.0%} of left-out rows. "
         "Leave noise_std and prior_variance to the evidence. If you did, the model does not suit "
         "the data: size your intervals by the left-out errors, as a constant band does.",
     )

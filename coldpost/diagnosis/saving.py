@@ -3,10 +3,12 @@
 import base64
 import io
 import os
+import shutil
 from html import escape
 from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,4 +35,18 @@ def write_page(target: Path, title: str, report_html: str, figure: "Figure") -> 
         report=report_html,
         picture=base64.b64encode(picture.getvalue()).decode(),
     )
-    target.write_text(page, encoding="utf-8")
+    _replace_whole(target.resolve(), page)
+
+
+def _replace_whole(target: Path, text: str) -> None:
+    """Write to a neighbouring file and then rename it, so that a failure loses nothing."""
+    draft = target.with_name(f".coldpost-{uuid4().hex}.tmp")
+    try:
+        draft.write_text(text, encoding="utf-8")
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(target)) from error
+    finally:
+        draft.unlink(missing_ok=True)

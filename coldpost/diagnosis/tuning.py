@@ -5,6 +5,7 @@ A setting would look better than it is on the rows that chose it. So these candi
 chose. The setting that all the rows choose is kept, for predicting.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ N_FOLDS = 10
 FOLDS = [slice(start, None, N_FOLDS) for start in range(N_FOLDS)]
 _GRID_POINTS = 41
 _TEMPERATURE_REACH = 1e4  # the search goes this far past both 1 and the advised T
+_LOG_SCALE_STD = 0.7  # under the prior on the logits' scale, a factor of two is ordinary
 _LEAST_STD = 1e-100  # for errors that are all zero
 _LEAST_NOISE_SHARE = 1e-4  # of an output's mean squared error, so that no variance is zero
 
@@ -43,7 +45,12 @@ def scaled_logits(held_out: HeldOut) -> Tuned:
     def predictor_at(scale: float) -> Predictor:
         return Predictor(temperature=0.0, logit_scale=scale)
 
-    return _tune_on_grid(held_out, predictor_at, np.geomspace(0.1, 100, _GRID_POINTS))
+    # A few rows that are all classified rightly would ask for infinite confidence. This weak
+    # prior stops that, and is soon outweighed by rows that really call for a large scale.
+    def log_prior(scale: float) -> float:
+        return -((math.log(scale) / _LOG_SCALE_STD) ** 2) / 2
+
+    return _tune_on_grid(held_out, predictor_at, np.geomspace(0.1, 100, _GRID_POINTS), log_prior)
 
 
 def constant_band(held_out: HeldOutRegression) -> Tuned:
@@ -71,7 +78,7 @@ def tuned_full_posterior(held_out: HeldOutRegression) -> Tuned:
 
     def fit(rows: Array) -> Predictor:
         temperature, stds = _fit_temperature_and_noise(
-            held_out.full_errors[rows], held_out.full_variances[rows]
+            held_out.errors[rows], held_out.full_variances[rows]
         )
         return Predictor(temperature, exact=True, noise_std=_one_or_each(stds))
 
@@ -79,12 +86,15 @@ def tuned_full_posterior(held_out: HeldOutRegression) -> Tuned:
 
 
 def _tune_on_grid(
-    held_out: HeldOut, predictor_at: Callable[[float], Predictor], grid: Array
+    held_out: HeldOut,
+    predictor_at: Callable[[float], Predictor],
+    grid: Array,
+    log_prior: Callable[[float], float] = lambda setting: 0.0,
 ) -> Tuned:
     """Tune one setting. Each row is scored once at each grid point, which serves every fold."""
     predictors = [predictor_at(float(setting)) for setting in grid]
     scores = np.array([held_out.scores(each) for each in progress("Tuning", predictors)])
-    totals = scores.sum(axis=1)
+    totals = scores.sum(axis=1) + [log_prior(setting) for setting in grid]
     totals_without_fold = [totals - scores[:, fold].sum(axis=1) for fold in FOLDS]
     without_each_fold = [predictors[np.argmax(each)] for each in totals_without_fold]
 
@@ -92,7 +102,7 @@ def _tune_on_grid(
     if peak in (0, len(grid) - 1):
         return Tuned(predictors[peak], without_each_fold)
     refined = minimize_scalar(
-        lambda setting: -held_out.scores(predictor_at(setting)).sum(),
+        lambda setting: -held_out.scores(predictor_at(setting)).sum() - log_prior(setting),
         bounds=(grid[peak - 1], grid[peak + 1]),
         options={"xatol": 1e-4 * grid[peak + 1]},
     )

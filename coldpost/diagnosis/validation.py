@@ -42,7 +42,8 @@ class Validation(Immutable):
         For a regression, the best single standard deviation. With `tune_noise` and several
         outputs, it is an array with one for each. Otherwise None.
     logit_scale
-        For labels, the best number to divide the logits by. Otherwise None.
+        For labels, the best number to divide the logits by. Otherwise None. A weak prior holds
+        it near 1, so that a few easy rows cannot make the classifier certain.
     """
 
     temperature: float
@@ -57,6 +58,7 @@ class Validation(Immutable):
     _predictors: tuple[Predictor, ...] = ()
     _report: Report | None = None
     _could_tune_noise: bool = False
+    _remark: str | None = None  # on rows that are very unlike the training rows
 
     @property
     def scores(self) -> Mapping[str, float]:
@@ -175,7 +177,7 @@ class Validation(Immutable):
         if tied.size:
             others = " or ".join(f'"{name}"' for name in tied)
             sentences.append(f"On these rows it cannot be told apart from {others}.")
-        paragraphs = [" ".join(sentences), self._low_coverage()]
+        paragraphs = [self._remark, " ".join(sentences), self._low_coverage()]
         return [text for text in paragraphs if text is not None]
 
     def _low_coverage(self) -> str | None:

@@ -21,6 +21,7 @@ a batch at a time. Read the files in this order:
     3. Look for reasons to doubt it.
        laplace_checks   runs `diagnosis.checklist`, with the checks that all these models add
        linear_checks    adds those that need a linear model's features; `network` adds its own
+       count_checks     holds those that only counts need
     4. Build the report, which predicts and validates.
        results/         the three kinds of report
        probabilities    averages classes' and counts' probabilities over Gaussian outputs

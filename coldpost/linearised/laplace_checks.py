@@ -1,22 +1,22 @@
 """Put a linearised model to the shared checklist, with the checks that all such models add."""
 
 import numpy as np
-from scipy.special import ndtri, softmax
+from scipy.special import softmax
 
 from .._inputs import Array, is_centred
 from ..diagnosis import checklist, own_fit, row_checks
 from ..diagnosis.cautions import Caution, Kind
 from ..diagnosis.checklist import NoiseChecks, Outcomes, RowStatistics, WaysOut, failures
-from ..diagnosis.row_checks import CHANCE, NOTICEABLE_FACTOR, TINY
+from ..diagnosis.row_checks import NOTICEABLE_FACTOR, TINY
 from .analysis import Analysis
 from .likelihoods import Discrete, class_logits
 from .results.linearised_report import left_out_predictions
 
 _VISIBLE_ROUNDING = 1e-3  # a relative error that would show in the report
 _SOFTENING = 4.0  # what to divide overconfident outputs by
-_LEAST_ROOT = 1e-4  # dividing by the root of a smaller curvature would amplify rounding error
-_WAYS_OUT = WaysOut(
-    use_exact="use the full posterior, by predicting with exact=True",
+WAYS_OUT = WaysOut(
+    reference="full posterior",
+    use_reference="use the full posterior, by predicting with exact=True",
     classifier='likelihood="classification", with logits',
     count_model="cp.diagnose_counts, on the last layer's features",
     better_fit="Check that y lines up with the rows, and try other features or another model.",
@@ -25,32 +25,44 @@ _WAYS_OUT = WaysOut(
 
 
 def find_cautions(
-    analysis: Analysis, *, fundamental: Outcomes = (), about_errors: Outcomes = ()
+    analysis: Analysis,
+    far_rows: Caution | None,
+    *,
+    fundamental: Outcomes = (),
+    about_errors: Outcomes = (),
 ) -> list[Caution]:
     """Run the checklist. Labels and counts pass their own checks, as `checklist` describes."""
-    rows = _row_statistics(analysis)
+    rows = _row_statistics(analysis, far_rows)
     if analysis.noise_std is None:
         shared = checklist.find_cautions(
-            rows, _WAYS_OUT, fundamental=fundamental, about_errors=about_errors
+            rows, WAYS_OUT, fundamental=fundamental, about_errors=about_errors
         )
     else:
         shared = checklist.find_cautions(
-            rows, _WAYS_OUT, fundamental=[_missing_constant(analysis)], noise=_noise(analysis)
+            rows, WAYS_OUT, fundamental=[_missing_constant(analysis)], noise=_noise(analysis)
         )
     return failures([_few_digits(analysis), *shared, _unfinished_variances(analysis)])
 
 
-def _row_statistics(analysis: Analysis) -> RowStatistics:
+def outlying_inputs(analysis: Analysis) -> Caution | None:
+    """Check for rows at which the outputs are far less certain than at any other.
+
+    The variances are left-out ones, since a far row shrinks those that it takes part in.
+    """
+    if analysis.noise_std is not None:
+        variances = analysis.second.full.variances
+    else:  # undo the weights, which are near zero at a far row that is classified with certainty
+        variances = analysis.second.diagonal_variances / analysis.first.examples.roots**2
+    return row_checks.outlying_inputs(np.sqrt(variances.sum(axis=1)))
+
+
+def _row_statistics(analysis: Analysis, far_rows: Caution | None) -> RowStatistics:
     first = analysis.first
     examples = first.examples
     full = analysis.second.full
     variances = analysis.left_out_variances
-    if analysis.noise_std is None:
-        distances = analysis.second.sizes
-        centred = False  # the weights on the rows undo any centring
-    else:
-        distances = np.sqrt(full.variances.sum(axis=1))
-        centred = is_centred(first.column_means, analysis.spectrum.column_squares / examples.y.size)
+    is_regression = analysis.noise_std is not None  # other rows have weights, which undo centring
+    mean_squares = analysis.spectrum.column_squares / examples.y.size
     return RowStatistics(
         temperature=analysis.temperature,
         effective_parameters=analysis.effective_parameters,
@@ -63,9 +75,10 @@ def _row_statistics(analysis: Analysis) -> RowStatistics:
         leverages=full.variances / (1 + full.variances),
         exact_variances=variances[0].sum(axis=1),
         diagonal_variances=variances[1].sum(axis=1),
-        far_rows=row_checks.outlying_inputs(distances),
+        far_rows=far_rows,
         copy_numbers=first.copy_numbers,
-        is_centred=centred,
+        is_centred=is_regression and is_centred(first.column_means, mean_squares),
+        is_network=is_regression,
     )
 
 
@@ -74,7 +87,7 @@ def _few_digits(analysis: Analysis) -> Caution | None:
         return None
     return Caution(
         Kind.FEW_DIGITS,
-        "The rows are so large beside the prior, and so near singular, that T may keep few "
+        "The rows are so large compared with the prior, and so near singular, that T may keep few "
         "digits. Bring the inputs to a common scale, or pass a lower prior_variance.",
     )
 
@@ -140,17 +153,10 @@ def _preferred_noise(analysis: Analysis) -> own_fit.PreferredNoise:
 # Labels and counts
 
 
-def left_out_outputs(analysis: Analysis) -> Array:
-    """Return each example's logits or log rate, after one Newton step away from that example."""
-    examples = analysis.first.examples
-    growth = analysis.second.full.errors - examples.residuals
-    return np.asarray(examples.outputs - growth / np.maximum(examples.roots, _LEAST_ROOT))
-
-
 def explains_nothing(
-    likelihood: Discrete, y: Array, outputs: Array, offset: Array
+    likelihood: Discrete, y: Array, outputs: Array, offset: Array, where: str
 ) -> Caution | None:
-    """Check that left-out `outputs` have a lower loss than a model with no features."""
+    """Check that `outputs` have a lower loss than a model with no features."""
     loss = likelihood.loss(y, outputs)
     baseline_loss = likelihood.baseline_loss(y, offset)
     share = 1 - loss / (baseline_loss or loss or 1)
@@ -160,31 +166,9 @@ def explains_nothing(
         return None
     return Caution(
         Kind.EXPLAINS_NOTHING,
-        "The fit explains almost nothing: on left-out rows it does not clearly beat "
+        f"The fit explains almost nothing: {where} it does not clearly beat "
         f"{likelihood.baseline} (a loss of about {loss / len(y):.3g}, against "
-        f"{baseline_loss / len(y):.3g}). {_WAYS_OUT.better_fit}",
-    )
-
-
-def overdispersed(analysis: Analysis) -> Caution | None:
-    """Check that counts vary no more than a Poisson model allows.
-
-    Under the model, each left-out Pearson term has mean 1 and variance about 2 + 1/rate.
-    """
-    rates = analysis.first.examples.roots**2
-    full = analysis.second.full
-    pearson_terms = full.errors**2 / (1 + full.variances)
-    weights = rates / (1 + rates)  # so that rows with tiny rates do not drown the others
-    excess = np.sum(weights * (pearson_terms - 1))
-    standard_error = np.sqrt(np.sum(weights**2 * (2 + 1 / rates)))
-    dispersion = 1 + excess / weights.sum()
-    if dispersion < NOTICEABLE_FACTOR**2 or excess < -ndtri(CHANCE) * standard_error:
-        return None
-    return Caution(
-        Kind.OVERDISPERSED,
-        f"The counts are overdispersed: left out, they vary {dispersion:.2g} times as much as a "
-        "Poisson model allows, and no temperature widens that part. Check for a missing feature "
-        "or offset, or use a negative binomial model.",
+        f"{baseline_loss / len(y):.3g}). {WAYS_OUT.better_fit}",
     )
 
 

@@ -187,8 +187,11 @@ class Poisson(Discrete):
         return np.where(y > 0, y * (np.expm1(excess) - excess), np.exp(outputs))[:, 0]
 
     def baseline_loss(self, y: Array, offset: Array) -> float:
-        log_rate = np.log(y.sum() or _LEAST_EXPECTED) - logsumexp(offset)
-        return self.loss(y, log_rate + offset)
+        return self.loss(y, self.matched_to_total(y, offset))
+
+    def matched_to_total(self, y: Array, log_rates: Array) -> Array:
+        """Add the one constant to the log rates that makes the rates add up to the counts."""
+        return np.asarray(log_rates - logsumexp(log_rates) + np.log(y.sum() or _LEAST_EXPECTED))
 
 
 CATEGORICAL = Categorical()

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._inputs import Array, ArrayLike, Seed, check, frozen
 from ..diagnosis.row_checks import TINY
+from ..diagnosis.training_rows import column_names
 from . import linear_checks
 from .analysis import SKETCH_SIZE, ModelArguments, analyse, prior_and_scale
 from .batches import LinearBatches
@@ -67,7 +68,8 @@ def diagnose_classifier(
         CATEGORICAL, matrix, numbers[:, None], checked_offset(None, len(matrix)), n_logits
     )
     arguments = ModelArguments(prior_variance, mean, variances, sketch_size, rng)
-    return ClassifierDiagnosis(**_report_fields(model, arguments), classes=classes)
+    fields = _report_fields(model, arguments, column_names(features))
+    return ClassifierDiagnosis(**fields, classes=classes)
 
 
 def diagnose_counts(
@@ -117,10 +119,13 @@ def diagnose_counts(
     model = LinearModel(POISSON, matrix, checked_counts(counts, n), checked_offset(offset, n), 1)
     # The largest sketch, so that up to that many weights need none.
     arguments = ModelArguments(prior_variance, mean, variances, sketch_size=min(d, check.MAX_SIDE))
-    return CountDiagnosis(**_report_fields(model, arguments), _has_offset=bool(model.offset.any()))
+    fields = _report_fields(model, arguments, column_names(features))
+    return CountDiagnosis(**fields, _has_offset=bool(model.offset.any()))
 
 
-def _report_fields(model: LinearModel, arguments: ModelArguments) -> dict[str, Any]:
+def _report_fields(
+    model: LinearModel, arguments: ModelArguments, names: tuple[str, ...]
+) -> dict[str, Any]:
     """Find the mode, analyse and check the Laplace posterior there, and return the results."""
     d = model.features.shape[1]
     shape = (model.n_outputs, d) if model.n_outputs > 1 else (d,)  # of the weights, for the caller
@@ -144,7 +149,9 @@ def _report_fields(model: LinearModel, arguments: ModelArguments) -> dict[str, A
     )
     batches = LinearBatches(model.features, mode.weights, model.offset, model.y)
     analysis = analyse(batches, model.likelihood, at_mode)
-    cautions = linear_checks.find_cautions(model, mode, analysis, by_evidence=prior is None)
+    cautions = linear_checks.find_cautions(
+        model, mode, analysis, by_evidence=prior is None, own_mean=own_mean, column_names=names
+    )
 
     ratios = analysis.variance_ratios
     return {
@@ -153,6 +160,7 @@ def _report_fields(model: LinearModel, arguments: ModelArguments) -> dict[str, A
         "mean": frozen(mode.weights.reshape(shape)),
         "prior_variance": frozen(priors) if np.ptp(scale) else mode.prior_variance,
         "variance_ratios": None if ratios is None else ratios.reshape(shape),
+        "_column_names": names,
         "_own_mean": own_mean,
         "_mean_shift": 0.0 if own_mean is None else _typical_shift(model, mode, own_mean),
     }

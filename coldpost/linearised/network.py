@@ -15,7 +15,7 @@ from .analysis import SKETCH_SIZE, Analysis, ModelArguments, analyse
 from .likelihoods import CATEGORICAL, Gaussian, Likelihood
 from .results import NetworkDiagnosis
 from .results.linearised_report import differ_from_laplace, shared_fields
-from .streaming import require_rereadable
+from .streaming import attached_weights, require_rereadable, weight_sample
 
 _LIKELIHOODS = "regression", "classification"
 _NEARLY_EVERY = 0.9  # γ is this share of the rows when the prior hardly constrains them
@@ -35,8 +35,9 @@ def diagnose_network(
 ) -> NetworkDiagnosis:
     """Find the temperature of a trained network's diagonal Laplace posterior.
 
-    It needs no validation set, but a classifier's T should be checked by `validate`. A pass
-    that takes over five seconds shows its progress.
+    A network learned its features from every training row, so the report's left-out figures are
+    optimistic. Give held-out rows to its `validate`, and predict with the result. A pass that
+    takes over five seconds shows its progress.
 
     Parameters
     ----------
@@ -86,7 +87,7 @@ def diagnose_network(
     require_rereadable(batches)
     model = _checked_likelihood(likelihood, noise_std)
     if mean is None:
-        mean = _attached_weights(batches)
+        mean = attached_weights(batches)
     if prior_variance is None and mean is None:
         raise ValueError(
             "Setting prior_variance by evidence needs the trained weights. "
@@ -102,7 +103,11 @@ def diagnose_network(
     cautions = [
         _no_gradient(analysis.first.column_squares.totals, getattr(batches, "sizes", {})),
         _prior_at_bound(analysis) or _prior_too_wide(analysis),
-        *laplace_checks.find_cautions(analysis, about_errors=_classifier_checks(analysis)),
+        *laplace_checks.find_cautions(
+            analysis,
+            laplace_checks.outlying_inputs(analysis),
+            about_errors=_classifier_checks(analysis),
+        ),
         _weight_noise(analysis),
     ]
     return NetworkDiagnosis(
@@ -110,6 +115,8 @@ def diagnose_network(
         cautions=tuple(failures(cautions)),
         prior_variance=analysis.prior_variance,
         variance_ratios=analysis.variance_ratios,
+        _weight_sample=weight_sample(batches),
+        _input_names=getattr(batches, "input_names", None),
     )
 
 
@@ -121,12 +128,6 @@ def _checked_likelihood(name: str, noise_std: float | None) -> Likelihood:
     if noise_std is not None:
         raise ValueError("noise_std is for regression. Leave it out for classification.")
     return CATEGORICAL
-
-
-def _attached_weights(batches: Any) -> Any:
-    """Return the trained weights that `linearise` attaches to its batches, if there are any."""
-    weights = getattr(batches, "mean", None)
-    return None if callable(weights) else weights  # an array's `mean` is a method
 
 
 def _no_gradient(column_squares: Array, sizes: Mapping[str, int]) -> Caution | None:
@@ -185,9 +186,12 @@ def _prior_too_wide(analysis: Analysis) -> Caution | None:
 
 def _classifier_checks(analysis: Analysis) -> Outcomes:
     if analysis.likelihood is CATEGORICAL:
-        y = analysis.first.examples.y
-        logits = laplace_checks.left_out_outputs(analysis)
-        yield laplace_checks.explains_nothing(CATEGORICAL, y, logits, offset=np.zeros(y.shape))
+        # A good network can have a high left-out loss, so only its training loss is judged.
+        examples = analysis.first.examples
+        no_offset = np.zeros(examples.y.shape)
+        yield laplace_checks.explains_nothing(
+            CATEGORICAL, examples.y, examples.outputs, no_offset, "even on its training rows"
+        )
         yield laplace_checks.collapsed_confidence(analysis)
 
 
@@ -198,5 +202,6 @@ def _weight_noise(analysis: Analysis) -> Caution | None:
     return Caution(
         Kind.WEIGHT_NOISE,
         "Your variances are not the Laplace diagonal. A network that was trained with them as "
-        "weight noise has come to rely on that noise, and cooling it afterwards can ruin it.",
+        "weight noise has adapted to that noise, so cooling it afterwards can do harm. If you "
+        "cannot refit it, cool only its output layer, and test that on held-out rows.",
     )

@@ -15,7 +15,7 @@ from .batches import Batch
 from .hyperparameters import SketchHyperparameters
 from .leverages import LeftOutRows, StreamedLeverages, from_complete_basis
 from .sketch import Sketch
-from .streaming import Examples, sampled_squares
+from .streaming import Examples
 from .sums import NEARLY_ALL, ColumnSquares, GramRows
 
 
@@ -66,7 +66,6 @@ class SecondPass(NamedTuple):
 
     full: LeftOutRows
     diagonal_variances: Array  # (examples, C)
-    sizes: Array  # of the unweighted rows, with each column in units of its weight's spread
 
 
 @np.errstate(over="ignore", invalid="ignore", divide="ignore")
@@ -95,7 +94,6 @@ def leave_out(
 
     parts = []
     diagonal_parts = []
-    sizes = []
     for batch in batches:
         diagonal = np.zeros(batch.outputs.shape)
         targets = np.empty(batch.outputs.shape)
@@ -107,7 +105,6 @@ def leave_out(
         batch.require_finite(diagonal)
         parts.append(Examples.of(batch))
         diagonal_parts.append(diagonal)
-        sizes.append(np.sqrt(sampled_squares(batch.jacobian, variances)))
         if leverages is not None:
             for examples, block in batch.sketched(first.sketch, targets):
                 leverages.add(block, batch.residuals[examples])
@@ -121,4 +118,4 @@ def leave_out(
         full = from_complete_basis(
             spectrum.left, spectrum.eigenvalues, ridge, first.examples.residuals, projections
         )
-    return SecondPass(full, np.concatenate(diagonal_parts)[order], np.concatenate(sizes)[order])
+    return SecondPass(full, np.concatenate(diagonal_parts)[order])

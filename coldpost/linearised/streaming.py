@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inputs import Array, copy_numbers
+from .._inputs import Array, check, copy_numbers, frozen
 from ..diagnosis.progress import progress
 from ..diagnosis.row_checks import TINY
 from .batches import Batch, checked_arrays
 from .likelihoods import Likelihood
 
 _SAME = 1e-3  # far above what float32 changes when a row moves to another batch
-_MOST_SAMPLED = 10_000  # of an example's derivatives, to compare between the passes
+_MOST_SAMPLED = 10_000  # weights, or derivatives of one example, to compare with later ones
 
 
 def require_rereadable(batches: Any) -> None:
@@ -22,6 +22,21 @@ def require_rereadable(batches: Any) -> None:
             f"batches is a {type(batches).__name__}, but must be readable twice. Give a list of "
             "(jacobian, outputs, y), or an object whose __iter__ starts afresh."
         )
+
+
+def attached_weights(batches: Any) -> Any:
+    """Return the trained weights that `linearise` attaches to its batches, if there are any."""
+    weights = getattr(batches, "mean", None)
+    return None if callable(weights) else weights  # an array's `mean` is a method
+
+
+def weight_sample(batches: Any) -> Array | None:
+    """Return an even sample of the attached weights, by which to know the same network again."""
+    weights = attached_weights(batches)
+    if weights is None:
+        return None
+    flat = check.real_array("mean", weights).ravel()
+    return frozen(flat[:: 1 + len(flat) // _MOST_SAMPLED])
 
 
 class RawBatch(NamedTuple):
@@ -72,11 +87,11 @@ def with_targets(batches: Iterable[RawBatch], likelihood: Likelihood) -> Iterato
         yield likelihood.batch(jacobian, outputs, y, where)
 
 
-def sampled_squares(jacobian: Array, weights: Array | None = None) -> Array:
+def _fingerprints(jacobian: Array) -> Array:
     """Return a weighted sum of squares for each example, over a sample of the columns."""
     columns = slice(None, None, 1 + jacobian.shape[2] // _MOST_SAMPLED)
     sample = np.ascontiguousarray(jacobian[..., columns])
-    factors = np.linspace(1, 2, sample.shape[2]) if weights is None else weights[columns]
+    factors = np.linspace(1, 2, sample.shape[2])
     return np.asarray(np.einsum("gcj,gcj,j->g", sample, sample, factors))
 
 
@@ -93,7 +108,7 @@ class Examples(NamedTuple):
     def of(cls, batch: Batch) -> "Examples":
         """Keep what is needed of one batch."""
         roots = np.ones(batch.outputs.shape) if batch.roots is None else batch.roots
-        return cls(batch.outputs, batch.y, batch.residuals, roots, sampled_squares(batch.jacobian))
+        return cls(batch.outputs, batch.y, batch.residuals, roots, _fingerprints(batch.jacobian))
 
     @classmethod
     def join(cls, parts: list["Examples"]) -> "Examples":

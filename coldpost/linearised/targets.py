@@ -1,11 +1,14 @@
 """Check the labels, counts and offsets of a linear model."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from .._inputs import Array, check, is_null, quoted
+from .._numerics.fit_warnings import warn
 from ..diagnosis.groups import group_numbers, row_labels
+from .likelihoods import IGNORED_LABEL
 
 MAX_CLASSES = 100  # an example's Jacobian grows with their square
 _LARGEST_COUNT = 1e12
@@ -33,6 +36,11 @@ def numbered_classes(labels: Any, n_rows: int) -> tuple[Array, Array]:
         order = np.argsort(np.array(distinct, dtype=object))
     except TypeError:
         raise TypeError("labels mixes kinds, such as text and numbers. Use one kind.") from None
+    if IGNORED_LABEL in distinct:
+        warn(
+            f"labels has {IGNORED_LABEL}, which is taken as one more class. If it marks rows to "
+            "ignore, as in PyTorch, drop those rows. If it is a class, pass the labels as text."
+        )
     classes: Array = np.array(distinct)[order]
     classes.flags.writeable = False
     return classes, np.argsort(order)[numbers]
@@ -56,12 +64,23 @@ def checked_counts(counts: Any, n_rows: int) -> Array:
     y = check.vector("counts", counts, n_rows, "row of features")
     is_bad = (y < 0) | (y % 1 != 0) | (y > _LARGEST_COUNT)
     if is_bad.any():
-        row = is_bad.argmax()
+        row = int(is_bad.argmax())
+        value = float(y[row])
         raise ValueError(
-            f"counts has {y[row]:.12g} at row {row}, but must hold whole numbers from 0 to "
-            f"{_LARGEST_COUNT:.0e}. For rates, pass the counts, with the log exposure as offset."
+            f"counts has {repr(value).removesuffix('.0')} at row {row}, but must hold whole "
+            f"numbers from 0 to {_LARGEST_COUNT:.0e}. {_cure_for_count(value)}"
         )
     return y[:, None]
+
+
+def _cure_for_count(value: float) -> str:
+    if value % 1 and math.isclose(value, round(value), rel_tol=1e-6, abs_tol=1e-9):
+        return "That looks like rounding error, so pass np.round(counts)."
+    if value < 0:
+        return "If it is a code for a missing value, drop that row."
+    if value > _LARGEST_COUNT:
+        return "Counts so large are nearly continuous, so use diagnose on their logarithms."
+    return "For rates, pass the counts, with the log exposure as offset."
 
 
 def checked_offset(offset: Any, n_rows: int) -> Array:

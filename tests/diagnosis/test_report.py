@@ -49,7 +49,7 @@ def test_the_reported_width_and_rival_match_refitting():
 
 def test_a_clean_report_is_short_and_says_what_t_is_for():
     assert REPORT.cautions == () and len(str(REPORT).splitlines()) <= 21
-    for words in ("rows like the training rows", "forecasts", "explore", "weights' intervals"):
+    for words in ("near the training rows", "forecasts", "exploring", "weights' intervals"):
         assert words in said(REPORT)
     str(REPORT).encode("cp1252")  # a Windows console can print it
 

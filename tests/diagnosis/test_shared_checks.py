@@ -18,7 +18,7 @@ from coldpost.features import Standardiser
 
 from .. import oracles, well_specified
 from ..environment import require
-from ..reports import said
+from ..reports import kinds, said
 
 pytestmark = pytest.mark.filterwarnings("ignore:The evidence")
 
@@ -89,9 +89,9 @@ def test_a_linear_model_gets_the_same_cautions_as_a_network(fault, r):
     mean = linear.fit.exact.mean
     network = cp.diagnose_network([(features, features @ mean, y)], mean=mean, **given)
     assert words in cautions(linear) if words else not linear.cautions
-    # The first sentence says what was seen. The ways out may differ.
-    first = [[re.split(r"\. [A-Z]", c)[0] for c in each.cautions] for each in (linear, network)]
-    assert first[0] == first[1]
+    assert words in cautions(network) if words else not network.cautions
+    # A network is not judged by its left-out errors, which one far row makes vast.
+    assert kinds(network) == (["outlying_inputs"] if fault == "a code" else kinds(linear))
     if words and given:  # which need no trained weights
         assert words in cautions(cp.diagnose_network([(features, features @ mean, y)], **given))
 
@@ -137,8 +137,16 @@ def trained_on_random_labels(steps, weight_decay):
 
 
 @pytest.mark.parametrize(("steps", "weight_decay"), [(20, 0), (500, 0.03)])
-def test_a_network_trained_on_random_labels_explains_nothing(steps, weight_decay):
-    assert "explains almost nothing" in cautions(trained_on_random_labels(steps, weight_decay)[0])
+def test_only_held_out_rows_judge_a_network_that_fits_its_training_rows(steps, weight_decay):
+    report, held_out = trained_on_random_labels(steps, weight_decay)
+    assert "explains_nothing" not in kinds(report)
+    assert said(report).startswith("What to do: Give held-out rows to validate")
+    assert max(report.validate(held_out).scores.values()) < 0.02 - np.log(3)
+
+
+def test_an_untrained_network_explains_nothing():
+    report, _ = trained_on_random_labels(steps=0, weight_decay=0)
+    assert "even on its training rows it does not clearly beat" in cautions(report)
 
 
 def test_a_network_that_memorised_random_labels_is_sent_to_held_out_rows():
@@ -272,7 +280,7 @@ def test_a_networks_table_matches_refitting(r):
     mean, exact, diagonal = oracles.refit_without_each_row(features, y, **given)
     spread = np.mean((y - mean) ** 2)
     for name, variance in {
-        "exact": exact + 0.15**2,
+        "full posterior": exact + 0.15**2,
         "T = 1": diagonal + 0.15**2,
         f"T = {report.temperature:.3g}": diagonal * exact.sum() / diagonal.sum() + 0.15**2,
         "constant band": spread,

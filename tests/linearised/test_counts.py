@@ -132,6 +132,7 @@ def test_overdispersion_gets_a_caution_and_the_missing_offset_mends_it():
     assert not cp.diagnose_counts(features, counts, offset=offset).cautions
 
 
+@pytest.mark.filterwarnings("ignore:.*are training rows")
 def test_a_report_is_immutable_and_owns_its_arrays(tmp_path):
     given = [FEATURES.copy(), COUNTS.copy(), OFFSET.copy(), np.ones(5), np.full(5, 0.02)]
     named = dict(zip(["offset", "mean", "variances"], given[2:], strict=True))
@@ -145,7 +146,12 @@ def test_a_report_is_immutable_and_owns_its_arrays(tmp_path):
         array[:] = 0
     for same in (report, copy.deepcopy(report), pickle.loads(pickle.dumps(report))):
         assert answers(same) == before
-        arrays = same.mean, same.variances, same.variance_ratios, same.predict(FEATURES).log_rate
+        arrays = (
+            same.mean,
+            same.variances,
+            same.variance_ratios,
+            same.predict(FEATURES, offset=0).log_rate,
+        )
         assert not any(array.flags.writeable for array in arrays)
     page = report.save(tmp_path / "report.html", title="<visits> & $").read_text(encoding="utf-8")
     assert "<h1>&lt;visits&gt; &amp; $</h1>" in page and "log rates" in page

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._inputs import Array, ArrayLike, Immutable, check, frozen
+from ..._numerics.fit_warnings import warn
 from ...diagnosis.candidates import compare_candidates
 from ...diagnosis.held_out import Predictor
 from ...diagnosis.validation import Validation
@@ -165,7 +166,8 @@ class CountDiagnosis(LinearReport):
         exact
             Use the full Laplace posterior in place of the diagonal.
         offset
-            The log of each row's exposure. By default, the exposure is 1.
+            The log of each row's exposure. If it is left out, the exposure is 1, with a warning
+            if the fit had an offset.
 
         Returns
         -------
@@ -179,6 +181,11 @@ class CountDiagnosis(LinearReport):
         array([1., 5.])
         """
         temperature = self._temperature_for(temperature, exact)
+        if self._has_offset and offset is None:
+            warn(
+                "offset is missing, but the fit had one, so these predictions are for an exposure "
+                "of 1. Pass these rows' offset, or offset=0 if that is what you meant."
+            )
         log_rate, variances = self._marginals(self._batches(features, offset), exact)
         return CountPrediction(log_rate, frozen(temperature * variances))
 

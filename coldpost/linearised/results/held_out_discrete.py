@@ -8,7 +8,7 @@ import numpy as np
 from ..._inputs import Array
 from ...diagnosis.held_out import ALL_ROWS, LEVEL, HeldOut, Predictor
 from ...diagnosis.row_checks import TINY
-from ..likelihoods import CATEGORICAL
+from ..likelihoods import CATEGORICAL, POISSON
 from ..probabilities import LabelProbabilities, counts_inside, log_count_probabilities
 
 
@@ -16,14 +16,9 @@ from ..probabilities import LabelProbabilities, counts_inside, log_count_probabi
 class HeldOutDiscrete(HeldOut):
     """Labels or counts, with the Gaussians that both posteriors give the outputs at T = 1."""
 
-    y: Array  # (rows, 1)
-    outputs: Array  # (rows, C)
     diagonal_covariances: Array  # (rows, C, C)
     full_covariances: Array
     own_outputs: Array | None = None  # from a mean that the caller gave
-
-    def __len__(self) -> int:
-        return len(self.y)
 
     @property
     def has_own_mean(self) -> bool:
@@ -66,6 +61,12 @@ class HeldOutCounts(HeldOutDiscrete):
     """The one output is a log rate."""
 
     plain_name = "MAP fit"
+
+    @property
+    def errors(self) -> Array:
+        """Pearson's residuals."""
+        rates = POISSON.expected(self.outputs).clip(TINY, 1 / TINY)
+        return np.asarray((self.y - rates) / np.sqrt(rates))
 
     def scores(self, predictor: Predictor, rows: slice = ALL_ROWS) -> Array:
         return log_count_probabilities(self.y[rows, 0], *self._log_rates(predictor, rows))

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._inputs import Array, ArrayLike, check
 from ...diagnosis.held_out import Predictor
+from ...diagnosis.training_rows import require_same_columns
 from ..batches import LinearBatches
 from ..targets import checked_offset
 from .linearised_report import LinearisedReport, differ_from_laplace
@@ -21,6 +22,7 @@ class LinearReport(LinearisedReport):
     # The defaults also complete a report that was pickled without these fields.
     _own_mean: Array | None = field(default=None, kw_only=True)
     _mean_shift: float = field(default=0.0, kw_only=True)  # of its outputs, from the mode's
+    _column_names: tuple[str, ...] = field(default=(), kw_only=True)
 
     if TYPE_CHECKING:  # a field of each subclass, where its place among the arguments is fixed
         mean: Array = field(init=False)
@@ -39,6 +41,7 @@ class LinearReport(LinearisedReport):
 
     def _batches(self, features: ArrayLike, offset: Any = None) -> LinearBatches:
         """Check new rows, and return them as the batches that a network would give."""
+        require_same_columns(features, self._column_names)
         weights = np.atleast_2d(self.mean)
         matrix = check.matrix("features", features, weights.shape[1])
         return LinearBatches(matrix, weights, checked_offset(offset, len(matrix)))

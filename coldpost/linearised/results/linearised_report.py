@@ -1,7 +1,7 @@
 """What the reports on classifiers, counts and networks share."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..._numerics.covariance import Covariance
 from ...diagnosis.cautions import Caution, Kind
 from ...diagnosis.leaving_out import LeftOut
 from ...diagnosis.report import Report, constant_band, describe_variances, left_out_table
+from ...diagnosis.training_rows import TrainingRows
 from ...posterior import Prediction
 from ...tables import Table
 from ..analysis import Analysis
@@ -27,6 +28,8 @@ _NEAR_LAPLACE = 0.05  # given variances whose logarithms are this near Laplace's
 
 def shared_fields(analysis: Analysis) -> dict[str, Any]:
     """Return the fields that every linearised report takes from its analysis as they are."""
+    examples = analysis.first.examples
+    errors = analysis.second.full.errors
     sketch_ridge = analysis.hyperparameters.sketch_ridge
     noise_std = analysis.hyperparameters.noise_variance**0.5
     return {
@@ -37,9 +40,10 @@ def shared_fields(analysis: Analysis) -> dict[str, Any]:
         "_untempered": analysis.variances,
         "_exact": analysis.spectrum.covariance(noise_std, sketch_ridge),
         "_sketch": analysis.first.sketch,
-        "_y": frozen(analysis.first.examples.y),
-        "_errors": frozen(analysis.second.full.errors),
+        "_y": frozen(examples.y),
+        "_errors": frozen(errors),
         "_spreads": analysis.left_out_variances,
+        "_training_rows": TrainingRows.of(examples.outputs, examples.y, errors),
     }
 
 
@@ -102,8 +106,9 @@ class LinearisedReport(Report):
     _y: Array
     _errors: Array  # left out, shape (examples, C)
     _spreads: Array  # the full and the diagonal left-out epistemic variances, (2, examples, C)
+    # The default completes a report that was pickled without this field.
+    _training_rows: TrainingRows | None = field(default=None, kw_only=True)
 
-    _scope = Report._scope + " Here 'exact' means the full Laplace posterior."
     _rows_argument: ClassVar[str]  # what a message should call the new rows
 
     @property
@@ -187,7 +192,7 @@ class LinearisedReport(Report):
             diagonal = self._covariances(batch.jacobian, exact=False)
             full = self._covariances(batch.jacobian, exact=True)
             parts.append((batch.y, batch.outputs, diagonal, full))
-        return HeldOutArrays(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+        return HeldOutArrays(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
     # Printing
 
@@ -201,7 +206,7 @@ class LinearisedReport(Report):
             intervals = "intervals for log rates"
         return (
             f"At T = 1, {intervals} on left-out rows are typically {width:.2f} times as wide as "
-            "the exact ones."
+            "the full posterior's."
         )
 
     def _remarks(self) -> list[str]:
@@ -215,8 +220,8 @@ class LinearisedReport(Report):
 
     def _about_rivals(self) -> str:
         text = (
-            "This T imitates the full posterior, which this report also holds and which is "
-            "safer at new kinds of row: predict with exact=True."
+            "This T imitates the full Laplace posterior, which is safer at new kinds of row. To "
+            "use that, predict with exact=True."
         )
         if self._likelihood is CATEGORICAL:
             text += " The plain fitted classifier, temperature=0, often beats both."
@@ -245,7 +250,7 @@ class LinearisedReport(Report):
         full, diagonal = self._left_out
         y = self._y.ravel()
         bands = {
-            "exact": full,
+            "full posterior": full,
             "T = 1": diagonal,
             f"T = {self.temperature:.3g}": diagonal.at_temperature(self.temperature),
             "constant band": constant_band(y, full.mean),
@@ -256,4 +261,4 @@ class LinearisedReport(Report):
             for name, band in bands.items()
             if band is not None
         ]
-        return left_out_table("Leave-one-out", figures)
+        return left_out_table("Leave-one-out (optimistic)", figures)

@@ -1,22 +1,49 @@
 """The report on a network, and what it predicts at new rows."""
 
+import numbers
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ..._inputs import Array, ArrayLike
+from ..._inputs import Array, ArrayLike, check
+from ..._numerics.fit_warnings import warn
 from ...diagnosis.candidates import compare_candidates
 from ...diagnosis.held_out import HeldOutRegression, Predictor
 from ...diagnosis.leaving_out import LeftOut
-from ...diagnosis.report import checked_flag, constant_band
+from ...diagnosis.report import SCOPE, checked_flag, constant_band
 from ...diagnosis.validation import Validation
 from ...posterior import Prediction
 from ..batches import checked_arrays
 from ..likelihoods import CATEGORICAL
+from ..streaming import weight_sample
 from .held_out_discrete import HeldOutLabels
-from .linearised_report import LinearisedReport
+from .linearised_report import LinearisedReport, differ_from_laplace
+
+_SAME_WEIGHTS = 1e-5  # relative: above the rounding of float32
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LogitPrediction(Prediction):
+    """A classifier's logits. It refuses to score them against labels, which would mean nothing."""
+
+    _n_classes: int = field(kw_only=True)
+
+    def mean_log_likelihood(self, y: ArrayLike) -> float:
+        self._refuse_labels(y)
+        return super().mean_log_likelihood(y)
+
+    def coverage(self, y: ArrayLike, level: float = 0.95) -> float:
+        self._refuse_labels(y)
+        return super().coverage(y, level)
+
+    def _refuse_labels(self, y: ArrayLike) -> None:
+        if np.isin(check.real_array("y", y), np.arange(self._n_classes)).all():
+            raise ValueError(
+                "y holds class labels, but these predictions are of logits. For probabilities, "
+                "call the report's predict_proba. To score them, call its validate."
+            )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +62,12 @@ class NetworkDiagnosis(LinearisedReport):
         Your variances over the Laplace diagonal. None unless you gave some.
     """
 
+    # What `linearise` said of the model. The defaults also complete an older pickle.
+    _weight_sample: Array | None = field(default=None, kw_only=True)
+    _input_names: tuple[str, ...] | None = field(default=None, kw_only=True)
+
     _rows_argument = "jacobian"
+    _scope = SCOPE  # its first paragraph has already said to validate
 
     @property
     def left_out(self) -> LeftOut | None:
@@ -75,7 +107,8 @@ class NetworkDiagnosis(LinearisedReport):
         Returns
         -------
         Prediction
-            Several outputs are flattened, as by `y.ravel()`. Logits have no noise.
+            Several outputs are flattened, as by `y.ravel()`. A classifier gives its logits, which
+            have no noise, and cannot be scored against labels: use `predict_proba` for that.
 
         Examples
         --------
@@ -87,7 +120,10 @@ class NetworkDiagnosis(LinearisedReport):
         """
         temperature = self._temperature_for(temperature, exact)
         mean, variances = self._marginals(self._batches(jacobian, outputs), exact)
-        return Prediction(mean, self.noise_std or 0.0, temperature, variances)
+        if self.noise_std is None:
+            n_logits, _ = self._jacobian_shape
+            return LogitPrediction(mean, 0.0, temperature, variances, _n_classes=max(2, n_logits))
+        return Prediction(mean, self.noise_std, temperature, variances)
 
     def predict_proba(
         self,
@@ -152,6 +188,7 @@ class NetworkDiagnosis(LinearisedReport):
         (0.69, 0.95)
         """
         tune_noise = checked_flag("tune_noise", tune_noise)
+        self._warn_if_retrained(batches)
         if self.noise_std is None:
             if tune_noise:
                 raise ValueError("tune_noise is for regression. Leave it out for classification.")
@@ -159,21 +196,43 @@ class NetworkDiagnosis(LinearisedReport):
             return compare_candidates(self, labels, has_logits=True)
 
         rows = self._read_held_out(batches)
-        errors = rows.y - rows.outputs
         held_out = HeldOutRegression(
+            y=rows.y,
+            outputs=rows.outputs,
             noise_std=self.noise_std,
-            diagonal_errors=errors,
+            diagonal_errors=rows.y - rows.outputs,
             diagonal_variances=np.einsum("gii->gi", rows.diagonal_covariances),
-            full_errors=errors,
             full_variances=np.einsum("gii->gi", rows.full_covariances),
         )
         return compare_candidates(self, held_out, tune_noise=tune_noise)
 
     def _batches(self, jacobian: Any, outputs: ArrayLike | None = None) -> Any:
         """Return new rows as batches, whichever of the two ways they were given in."""
-        if outputs is None:
-            return jacobian
-        return [checked_arrays(jacobian, outputs, "", self._jacobian_shape)]
+        if isinstance(outputs, numbers.Number):
+            raise TypeError(
+                f"outputs is the single number {outputs}, but must be an array, or left out if "
+                f"you give batches. For a temperature, write temperature={outputs}."
+            )
+        if outputs is not None:
+            return [checked_arrays(jacobian, outputs, "", self._jacobian_shape)]
+        batches = jacobian
+        self._warn_if_retrained(batches)
+        if self._input_names and hasattr(batches, "as_new_rows"):
+            return batches.as_new_rows(self._input_names)  # which refuses an input taken for y
+        return batches
+
+    def _warn_if_retrained(self, batches: Any) -> None:
+        """Compare the weights that `linearise` attached to these batches with the report's."""
+        old = self._weight_sample
+        new = weight_sample(batches)
+        if old is None or new is None or new.shape != old.shape:
+            return  # another number of weights is refused when the batches are read
+        if np.linalg.norm(new - old) > _SAME_WEIGHTS * np.linalg.norm(old):
+            warn(
+                "These batches come from other weights than this report was made from, so its "
+                "error bars do not apply to them. Load the checkpoint that you diagnosed, or "
+                "diagnose this one."
+            )
 
     def _predict_by(self, predictor: Predictor, rows: Any, options: Mapping[str, Any]) -> Any:
         if predictor.logit_scale is not None:
@@ -183,8 +242,29 @@ class NetworkDiagnosis(LinearisedReport):
             return self.predict_proba(rows, **settings)
         return predictor.with_its_noise(self.predict(rows, **settings))
 
-    def _effect(self) -> str:
-        effect = super()._effect()
-        if self.verdict == "cool it" and self.variance_ratios is None:
-            effect += " If it was trained with weight noise, refit the network at T instead."
-        return effect
+    def _lead(self) -> list[str]:
+        if self._likelihood is CATEGORICAL:
+            action = "Give held-out rows to validate, and call its result's predict_proba."
+        else:
+            action = (
+                "Give held-out rows to validate, with tune_noise=True, and call its result's "
+                "predict."
+            )
+        return [
+            f"What to do: {action} The left-out figures below are optimistic, because the network "
+            "learned its features from every training row."
+        ]
+
+    def _remarks(self) -> list[str]:
+        remarks = super()._remarks()
+        if differ_from_laplace(self.variance_ratios):
+            remarks.append(
+                "If they are weight noise, take the Jacobian at one draw of the weights. At their "
+                "means, units that training has switched off are invisible, and T is too warm."
+            )
+        elif self.verdict == "cool it" and self.variance_ratios is None:
+            remarks.append(
+                "If the network was trained with weight noise, refit it at T instead, with the "
+                "prior held fixed."
+            )
+        return remarks
