@@ -20,6 +20,7 @@ def run(**settings):
     names.update(settings)
     for code in rest:
         exec(code, names)
+    names["plt"].close("all")
     return names
 
 
@@ -96,9 +97,63 @@ def test_tables_with_categories_and_gaps_get_a_report(
     assert f"On {kept.split()[0]} training" in str(names["model"].diagnosis_)
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_a_row_of_totals_is_named(frame):
+@pytest.fixture
+def with_totals(frame):
     numbers = frame[["dose <mg>", "yield"]]
-    pd.concat([numbers, numbers.sum().to_frame().T]).to_csv("mine.csv", index=False)
-    cautions = run(source="mine.csv", target="yield")["model"].diagnosis_.cautions
+    return pd.concat([numbers, numbers.sum().to_frame().T], ignore_index=True)
+
+
+@pytest.mark.filterwarnings("ignore:FigureCanvasAgg")
+@pytest.mark.parametrize("labelled", [False, True])
+def test_a_files_row_of_totals_is_refused_until_the_reader_decides(with_totals, labelled):
+    settings = {"source": "mine.csv", "target": "yield"}
+    if labelled:
+        with_totals.insert(0, "plot", [*range(40), "Total"])
+        settings["ignore"] = ["plot"]
+    with_totals.to_csv("mine.csv", index=False)
+    with pytest.raises(ValueError, match=r"line 42 .*totals='drop'.*`file_options`"):
+        run(**settings)
+    assert len(run(**settings, file_options={"totals": "drop"})["y"]) == 40
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_frames_row_of_totals_is_named(with_totals):
+    cautions = run(source=with_totals, target="yield")["model"].diagnosis_.cautions
     assert any("row 40 " in caution for caution in cautions)
+
+
+@pytest.mark.filterwarnings("ignore:FigureCanvasAgg")
+@pytest.mark.parametrize("cells", [["dry", "wet"], ["2024-01-31", "2024-02-01"], [True, False]])
+def test_the_advice_for_a_files_column_of_words_works(frame, cells):
+    frame[["dose <mg>", "yield"]].assign(note=cells * 20).to_csv("mine.csv", index=False)
+    settings = {"source": "mine.csv", "target": "yield"}
+    with pytest.raises(ValueError, match=r"'note'.*`categories` or `ignore`") as refusal:
+        run(**settings)
+    assert "drop=" not in str(refusal.value)
+    assert run(**settings, ignore=["note"])["inputs"].shape == (40, 1)
+    assert run(**settings, categories=["note"])["inputs"].shape == (40, 3)
+
+
+@pytest.mark.filterwarnings("ignore:FigureCanvasAgg")
+@pytest.mark.parametrize("from_file", [False, True])
+@pytest.mark.parametrize(("role", "n_inputs"), [("categories", 7), ("ignore", 2)])
+def test_the_group_may_also_be_a_category_or_ignored(frame, from_file, role, n_inputs):
+    frame.to_csv("mine.csv", index=False)
+    source = "mine.csv" if from_file else frame
+    names = run(source=source, target="yield", group="site", **{role: ["site"]})
+    assert names["inputs"].shape == (40, n_inputs)
+    assert names["groups"].tolist() == frame["site"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("roles", "message"),
+    [
+        ({"group": "yield"}, "'yield' is the target"),
+        ({"categories": ["yield"]}, "'yield' is the target"),
+        ({"ignore": ["yield"]}, "'yield' is the target"),
+        ({"categories": ["site"], "ignore": ["site"]}, "cannot be in both"),
+    ],
+)
+def test_roles_that_conflict_are_refused(frame, roles, message):
+    with pytest.raises(ValueError, match=message):
+        run(source=frame, target="yield", **roles)
