@@ -21,7 +21,7 @@ except ModuleNotFoundError as error:
 
 from ._data import Inputs, as_batches, count_rows, names_of, refuse_input_taken_for_y, select, split
 from ._jacobians import Differentiator, flattened
-from ._precision import HALF_TYPES, Lowering, least_lowering
+from ._precision import HALF_TYPES, AutocastWatch, Lowering, least_lowering
 from ._working_copy import WorkingCopy
 
 # One batch of Jacobians takes under 32 MiB in float32, unless a single row needs more. glibc
@@ -29,6 +29,8 @@ from ._working_copy import WorkingCopy
 _BATCH_ENTRIES = 8_300_000
 # Activations grow with the rows too, and can outweigh the Jacobian of a few trainable weights.
 _BATCH_ROWS = 64
+
+_Triple = tuple[Array, Array, Array | None]  # (jacobian, outputs, y)
 
 
 def linearise(model: torch.nn.Module, data: Any) -> Linearisation:
@@ -129,16 +131,18 @@ class Linearisation:
         for weight, stored in zip(weights, state["_weights"].values(), strict=True):
             weight.detach().copy_(stored.detach())
 
-    def __iter__(self) -> Iterator[tuple[Array, Array, Array | None]]:
-        return self.as_new_rows(trained_names=())
+    def __iter__(self) -> Iterator[_Triple]:
+        return self._one_pass(trained_names=())
 
-    def as_new_rows(
-        self, trained_names: Sequence[str]
-    ) -> Iterator[tuple[Array, Array, Array | None]]:
+    def as_new_rows(self, trained_names: Sequence[str]) -> Iterator[_Triple]:
         """Iterate, but refuse a batch in which one of the training inputs would be taken for y.
 
         A report calls this when it predicts, with the `input_names` of its training batches.
         """
+        return self._one_pass(trained_names)
+
+    def _one_pass(self, trained_names: Sequence[str]) -> Iterator[_Triple]:
+        """Yield every row's Jacobian. The first row settles how the model is run."""
         differentiator = None
         for batch in self._batches:
             as_given, y = split(batch, keep_integers=self._has_embedding)
@@ -170,8 +174,9 @@ class Linearisation:
         has_half_state = not self._state_types.isdisjoint(HALF_TYPES)
         lowering = self._lowering(row, has_half_state)
         differentiator = Differentiator(self._copy, lowering, may_use_half=has_half_state)
-        outputs = _trial_outputs(differentiator, row)
-        if outputs.dtype in HALF_TYPES:  # its forward turns on autocast
+        with AutocastWatch(self._device) as watch:
+            outputs = _trial_outputs(differentiator, row)
+        if watch.saw_autocast:
             differentiator = Differentiator(self._copy, lowering, may_use_half=True)
         return differentiator, outputs.squeeze().shape
 

@@ -46,11 +46,35 @@ def lowered(tensor: Tensor) -> Tensor:
     return tensor.float() if tensor.dtype == torch.float64 else tensor
 
 
+def _is_autocast_on(device: torch.device) -> bool:
+    is_available = torch.amp.is_autocast_available(device.type)
+    return bool(is_available and torch.is_autocast_enabled(device.type))
+
+
 def without_autocast(device: torch.device) -> Any:
     """Return a context that suspends autocast on this device, if it is on."""
-    if torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(device.type):
+    if _is_autocast_on(device):
         return torch.autocast(device.type, enabled=False)
     return nullcontext()
+
+
+class AutocastWatch(TorchFunctionMode):  # type: ignore[misc]
+    """Notes whether any operation within it runs under autocast, as `forward` may arrange."""
+
+    def __init__(self, device: torch.device) -> None:
+        super().__init__()
+        self._device = device
+        self.saw_autocast = False
+
+    def __torch_function__(
+        self,
+        function: Callable[..., Any],
+        types: Any,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        self.saw_autocast |= _is_autocast_on(self._device)
+        return function(*args, **(kwargs or {}))
 
 
 class WithoutHalf(TorchFunctionMode):  # type: ignore[misc]
@@ -73,8 +97,10 @@ class WithoutHalf(TorchFunctionMode):  # type: ignore[misc]
     ) -> Any:
         if function in (Tensor.half, Tensor.bfloat16):
             function = Tensor.float
-        args = tuple(_raised(value) for value in args)
-        kwargs = {name: _raised(value) for name, value in (kwargs or {}).items()}
+        kwargs = kwargs or {}
+        if function is not Tensor.view:  # which reinterprets bits, so its type is no precision
+            args = tuple(_raised(value) for value in args)
+            kwargs = {name: _raised(value) for name, value in kwargs.items()}
         with without_autocast(self._device):
             return function(*args, **kwargs)
 

@@ -98,13 +98,14 @@ class Casting(nn.Module):
 
 
 class Autocasting(nn.Module):
-    def __init__(self, inner):
+    def __init__(self, inner, returns=torch.bfloat16):
         super().__init__()
+        self.returns = returns
         self.inner = inner
 
     def forward(self, x):
         with torch.autocast("cpu", dtype=torch.bfloat16):
-            return self.inner(x)
+            return self.inner(x).to(self.returns)
 
 
 def assert_same_linearisation(found, expected):
@@ -138,10 +139,11 @@ def test_the_callers_autocast_is_suspended_and_then_restored():
         assert model(x).dtype == torch.bfloat16
 
 
-def test_a_models_own_autocast_is_suspended():
+@pytest.mark.parametrize("returns", [torch.bfloat16, torch.float32])
+def test_a_models_own_autocast_is_suspended(returns):
     inner = layers()
     x = torch.randn(5, 3)
-    assert_same_linearisation(only_batch(Autocasting(inner), x), only_batch(inner, x))
+    assert_same_linearisation(only_batch(Autocasting(inner, returns), x), only_batch(inner, x))
     assert not torch.is_autocast_enabled("cpu")
 
 
