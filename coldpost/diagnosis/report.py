@@ -215,7 +215,7 @@ class Report(Immutable, ABC):
                 f"predictions. It is more reliable to refit, at {temperature} times the "
                 "temperature that you used, with the prior held fixed. Keep whichever fit scores "
                 "better on held-out rows. If your model learns its prior, as a hierarchical one "
-                "does, fit a full-rank or low-rank guide instead."
+                "does, use a full-rank guide or MCMC instead."
             )
         if self.verdict == "warm it":
             return (

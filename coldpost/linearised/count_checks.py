@@ -69,6 +69,6 @@ def overdispersed(analysis: Analysis, has_offset: bool) -> Caution | None:
         Kind.OVERDISPERSED,
         f"The counts are overdispersed: left out, they vary {dispersion:.2g} times as much as a "
         f"Poisson model allows, and no temperature widens that part. {first_check} Otherwise use "
-        "a negative binomial model. This report does not apply to one: fit it with a full-rank or "
-        "low-rank guide, or by MCMC, which need no temperature.",
+        "a negative binomial model. This report does not apply to one: fit it with a full-rank "
+        "guide, or by MCMC, which need no temperature.",
     )

@@ -1,0 +1,103 @@
+"""What a report on a PyTorch model notices about the batches that it is later given."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import coldpost as cp
+
+from ..environment import require
+from ..reports import kinds, said
+
+require("torch")
+import torch  # noqa: E402
+
+from coldpost.pytorch import linearise  # noqa: E402
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+class WithOptionalSite(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.slope = torch.nn.Linear(1, 1)
+
+    def forward(self, x, site=None):
+        return self.slope(x) if site is None else self.slope(x) + site
+
+
+@pytest.fixture
+def sites():
+    torch.manual_seed(0)
+    model = WithOptionalSite()
+    x, site, noise = torch.randn(3, 100, 1)
+    y = (model(x, site) + noise / 10).detach()
+    report = cp.diagnose_network(linearise(model, (x[:60], site[:60], y[:60])))
+    return model, report, (x[60:], site[60:], y[60:])
+
+
+def test_an_input_is_not_taken_for_y(sites):
+    model, report, (x, site, y) = sites
+    checked = report.validate(linearise(model, (x, site, y)), tune_noise=True)
+    for result in report, checked:
+        with pytest.raises(ValueError, match="lack site"):
+            result.predict(linearise(model, (x, site)))
+        prediction = result.predict(linearise(model, {"x": x, "site": site}))
+        assert_allclose(prediction.mean, model(x, site).detach().ravel(), atol=1e-6)
+
+
+def test_a_retrained_checkpoint_is_warned_of(sites):
+    model, report, new_rows = sites
+    report.predict(linearise(model.double(), new_rows))  # the same weights, in another precision
+    with torch.no_grad():
+        model.slope.weight *= 1.1
+    with pytest.warns(UserWarning, match="other weights than this report"):
+        report.predict(linearise(model, new_rows))
+
+
+def train(model, loss, steps):
+    optimiser = torch.optim.AdamW(model.parameters(), 0.01)
+    for _ in range(steps):
+        optimiser.zero_grad()
+        loss().backward()
+        optimiser.step()
+    return model.eval()
+
+
+@pytest.mark.slow
+def test_a_good_classifier_of_words_is_not_said_to_explain_nothing():
+    torch.manual_seed(0)
+    words = torch.randint(200, (1300, 12))
+    labels = torch.randint(2, (1300,))
+    words[:, :4] = torch.randint(10, (1300, 4)) + 10 * labels[:, None]
+    model = torch.nn.Sequential(torch.nn.EmbeddingBag(200, 8), torch.nn.Linear(8, 2))
+    train(model, lambda: torch.nn.functional.cross_entropy(model(words[:100]), labels[:100]), 300)
+    assert (model(words[100:]).argmax(1) == labels[100:]).float().mean() > 0.9
+    report = cp.diagnose_network(linearise(model, (words[:100], labels[:100])), "classification")
+    assert "explains_nothing" not in kinds(report)
+
+
+@pytest.mark.slow
+def test_held_out_rows_mend_the_coverage_of_a_network_with_dropout_and_layer_norm():
+    torch.manual_seed(0)
+    x = torch.randn(1700, 30)
+    y = torch.sin(x[:, :1]) + x[:, 1:2] * x[:, 2:3] + 0.5 * torch.randn(1700, 1)
+    model = torch.nn.Sequential(
+        torch.nn.Linear(30, 64),
+        torch.nn.LayerNorm(64),
+        torch.nn.ReLU(),
+        torch.nn.Dropout(0.1),
+        torch.nn.Linear(64, 1),
+    )
+    train(model, lambda: torch.nn.functional.mse_loss(model(x[:500]), y[:500]), 100)
+    training, held_out, new = (
+        linearise(model, (x[rows], y[rows])) for rows in np.s_[:500, 500:700, 700:]
+    )
+
+    report = cp.diagnose_network(training)
+    assert said(report).startswith("What to do: Give held-out rows to validate")
+    assert "left-out figures below are optimistic" in said(report)
+    assert report.left_out.exact.coverage(y[:500]) > 0.93
+    assert report.predict(new, exact=True).coverage(y[700:]) < 0.9
+    checked = report.validate(held_out, tune_noise=True)
+    assert 0.92 < checked.predict(new).coverage(y[700:]) < 0.98
