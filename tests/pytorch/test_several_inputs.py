@@ -12,6 +12,7 @@ require("torch")
 import torch
 from torch import nn
 
+import coldpost as cp
 from coldpost.pytorch import linearise
 
 RNG = np.random.default_rng(0)
@@ -81,3 +82,12 @@ def test_rows_that_can_be_read_in_only_one_way_are_accepted(trained_names, data,
 def test_a_frozen_model_is_told_how_to_reload_an_adapter():
     with pytest.raises(ValueError, match=r"no trainable weights.*is_trainable=True"):
         linearise(Sites().requires_grad_(False), (X, Y))
+
+
+def test_a_report_remembers_its_inputs_when_it_predicts():
+    model = Sites()
+    report = cp.diagnose_network(linearise(model, (X, SITE, Y)), noise_std=1, prior_variance=1)
+    with pytest.raises(ValueError, match="lack site"):
+        report.predict(linearise(model, (X, SITE)))
+    prediction = report.predict(linearise(model, {"x": X, "site": SITE}))
+    assert_allclose(prediction.mean, model(torch.tensor(X + SITE)).detach()[:, 0], atol=1e-6)
