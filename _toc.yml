@@ -51,5 +51,6 @@ parts:
       - file: book/notation
       - file: book/api
       - file: book/limits
+      - file: book/upgrading
       - file: book/contributing
       - file: book/references
