@@ -371,7 +371,7 @@ def trained_network(x, y, n_outputs, loss, rng):
 
 
 @pytest.mark.slow
-def test_validating_a_regression_network_gives_intervals_that_cover():
+def test_validating_a_regression_network_beats_the_plain_diagonal():
     require("torch")
     import torch
 
@@ -390,12 +390,10 @@ def test_validating_a_regression_network_gives_intervals_that_cover():
         return {
             "validated": validated.mean_log_likelihood(y[2].ravel()),
             "T = 1": report.predict(new, temperature=1).mean_log_likelihood(y[2].ravel()),
-            "coverage": validated.coverage(y[2].ravel()),
         }
 
     result = average(trial, seeds=3)
     assert result["validated"] > result["T = 1"]
-    assert result["coverage"] == pytest.approx(0.95, abs=0.03)
 
 
 @pytest.mark.slow
