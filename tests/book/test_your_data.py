@@ -157,3 +157,9 @@ def test_the_group_may_also_be_a_category_or_ignored(frame, from_file, role, n_i
 def test_roles_that_conflict_are_refused(frame, roles, message):
     with pytest.raises(ValueError, match=message):
         run(source=frame, target="yield", **roles)
+
+
+def test_an_empty_column_is_named_before_it_empties_the_table(frame, capsys):
+    with pytest.raises(ValueError, match="Every row has a gap"):
+        run(source=frame.assign(site=np.nan), target="yield")
+    assert "site: missing in 40" in capsys.readouterr().out

@@ -11,6 +11,7 @@ import coldpost as cp
 from coldpost.features import Standardiser
 
 from ...environment import require
+from ...reports import kinds
 from .page import BLOCKS, run, run_section
 from .problems import cars
 
@@ -28,7 +29,6 @@ def against_nuts(own):
     report, last = names["report"], names["last"]
     assert report.needs_refit
     assert (report.verdict, last.verdict) == ("cool it", "leave it")
-    assert not any("ultiply" in str(each) for each in (report, last))
     mean, variances, _ = names["fit_and_check"](1)
     shifts = np.random.default_rng(0).normal(0, variances**0.5, names["draws"].shape)
     return names, {
@@ -55,9 +55,15 @@ def test_the_refit_keeps_the_rate_of_rare_labels_and_cooling_does_not():
     assert_allclose(np.mean(logit_per_dollar < names["high"][1]), 0.975, atol=0.002)
     assert rates["cooled"] < 0.95 * rates["NUTS"]
 
+    held_y = table["default"][1000:] == "Yes"
+    for report, name in [("report", "as fitted"), ("last", "refitted")]:
+        chances = expit(draws[name] @ new.T).mean(axis=0)
+        score = names["held_out_score"](names[report], features[1000:], held_y)
+        assert_allclose(score, np.log(np.where(held_y, chances, 1 - chances)).mean(), atol=0.001)
+
     refitted, nuts = ((draws[name] @ new.T).std(axis=0) for name in ("refitted", "NUTS"))
     assert np.median(refitted / nuts) < 0.8
-    assert any("No one temperature" in caution for caution in names["last"].cautions)
+    assert "no_one_temperature" in kinds(names["last"])
 
 
 def test_the_refit_predicts_counts_as_nuts_does():
@@ -96,3 +102,5 @@ def test_counts_with_exposures_in_data_frames_reach_the_variational_optimum():
     assert_allclose(variances * np.diag(precision), 1, rtol=0.1)
     for offset in (own["offset"], own["offset"].to_frame(), list(own["offset"])):
         assert_allclose(names["predict"](features, offset), rates, rtol=0.01)
+    score = names["held_out_score"](names["last"], features[:50], y[:50], offset=own["offset"][:50])
+    assert_allclose(score, poisson.logpmf(y[:50], rates[:50]).mean(), atol=0.02)

@@ -24,7 +24,6 @@ def on_the_example():
 
 def test_with_overlapping_features_only_full_rank_learns_the_scale():
     scales = learned_scales(on_the_example())
-    print(scales)
     assert 0.7 < scales["full rank"] / scales["NUTS"] < 1
     assert scales["mean field"] < scales["rank 10"] < scales["NUTS"] / 2
 
@@ -54,7 +53,6 @@ def test_with_varying_intercepts_either_guide_restores_the_intercepts_doubt():
     scores = {
         method: hierarchical.row_scores(held_out, each).mean() for method, each in draws.items()
     }
-    print(scales, stds, scores)
     assert stds["mean field"] < 0.7 * stds["NUTS"]
     for guide in ("rank 10", "full rank"):
         assert_allclose(stds[guide], stds["NUTS"], rtol=0.25)

@@ -13,6 +13,7 @@ import coldpost as cp
 
 from ... import oracles
 from ...environment import require
+from ...reports import kinds
 from .page import BLOCKS, SECTIONS, run, run_section
 from .problems import cars
 
@@ -71,7 +72,7 @@ def test_draws_are_the_tempered_closed_form(library, problem):
 def test_the_last_check_catches_an_unfinished_fit(library, capsys):
     require(MODULES[library])
     last = run(BLOCKS[library], prepared("example"), steps=1)["last"]
-    assert any("mean is far" in caution for caution in last.cautions)
+    assert "unfinished_mean" in kinds(last)
     assert capsys.readouterr().out.endswith(f"{last}\n")
 
 

@@ -46,6 +46,16 @@ def test_the_winner_covers_new_targets_where_the_untuned_posterior_does_not():
     assert np.min(tuned) > 0.9
 
 
+def test_far_from_the_data_the_untuned_full_posterior_covers_more_than_the_winner():
+    names = network("example")
+    far_x = names["torch"].linspace(3, 6, 50)[:, None]
+    batches, truth = names["linearise"](names["model"], far_x), (2 * far_x).sin()
+    winner = names["checked"].predict(batches)
+    full = names["checked"].predict(batches, candidate="full posterior")
+    assert full.coverage(truth) > winner.coverage(truth)
+    assert full.mean_log_likelihood(truth) > winner.mean_log_likelihood(truth) + 1
+
+
 def test_the_kept_result_predicts_the_same_in_another_process(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     save, load = BLOCKS[KEEP]

@@ -24,7 +24,6 @@ def test_a_cold_refit_and_a_cooled_output_layer_both_beat_the_first_fit():
     ratios = precisions / (group["hess"] + group["weight_decay"])
     assert_allclose(ratios, np.repeat([1, names["first"].temperature], [128, 65]), rtol=1e-4)
     _, score_cooled = names["check"](*names["as_fitted"])
-    print("scores", names["score_as_fitted"], score_cooled, names["score_refitted"])
     assert score_cooled > names["score_as_fitted"]
 
 
@@ -71,5 +70,4 @@ def test_ivons_intervals_cover_new_targets_after_an_overtrained_network():
     for seed in range(3):
         names = run(BLOCKS["A whole network"][1:2], overtrained(seed))
         shares.append(coverage(run(BLOCKS[NETWORK_REFIT], names, steps=2000)))
-    print(shares)
     assert 0.93 < np.mean(shares) < 0.99  # they err on the wide side, as the page says
