@@ -102,5 +102,8 @@ def test_counts_with_exposures_in_data_frames_reach_the_variational_optimum():
     assert_allclose(variances * np.diag(precision), 1, rtol=0.1)
     for offset in (own["offset"], own["offset"].to_frame(), list(own["offset"])):
         assert_allclose(names["predict"](features, offset), rates, rtol=0.01)
-    score = names["held_out_score"](names["last"], features[:50], y[:50], offset=own["offset"][:50])
-    assert_allclose(score, poisson.logpmf(y[:50], rates[:50]).mean(), atol=0.02)
+
+    # The same cars, watched for half as long
+    held_y, held_offset = np.random.default_rng(2).poisson(rates / 2), np.log(exposure / 2)
+    score = names["held_out_score"](names["last"], features, held_y, offset=held_offset)
+    assert_allclose(score, poisson.logpmf(held_y, rates / 2).mean(), atol=0.01)

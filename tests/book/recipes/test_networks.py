@@ -21,6 +21,14 @@ from .problems import coverage, network, overtrained, trained
 
 NETWORK, KEEP, CLASSIFIER = "A whole network", "Keep the result", "A network classifier"
 FINE_TUNED, LAPLACE = "A fine-tuned network", "laplace-torch"
+TUNED = {"best T", "constant band", "scaled logits", "tuned full posterior"}
+
+
+def assert_scored_as_validated(score, checked):
+    if checked.best in TUNED:  # it was cross-fitted, so it now does better on the same rows
+        assert score > checked.scores[checked.best] - 1e-5
+    else:
+        assert_allclose(score, checked.scores[checked.best], atol=1e-5)
 
 
 @pytest.mark.parametrize("problem", ["example", "two outputs", "flat y"])
@@ -30,9 +38,8 @@ def test_a_regressions_winner_is_applied_as_it_was_scored(problem):
     outputs = names["model"](names["held_x"]).detach().reshape(len(names["held_x"]), -1)
     assert_allclose(names["mean"], outputs, rtol=1e-5, atol=1e-5)
 
-    # A tuned winner was scored by cross-fitting, so it does a little better on these rows.
     score = norm.logpdf(names["held_y"].reshape(outputs.shape), outputs, names["std"]).mean()
-    assert -1e-5 < score - names["checked"].scores[names["checked"].best] < 0.05
+    assert_scored_as_validated(score, names["checked"])
 
 
 def test_the_winner_covers_new_targets_where_the_untuned_posterior_does_not():
@@ -89,7 +96,7 @@ def test_a_classifiers_winner_is_applied_as_it_was_scored(problem):
     names = run(BLOCKS[CLASSIFIER][1:2], given | {"new_x": given["held_x"]})
     labels = names["held_y"].long().ravel().numpy()
     score = np.log(names["probabilities"][np.arange(len(labels)), labels]).mean()
-    assert -1e-5 < score - names["checked"].scores[names["checked"].best] < 0.05
+    assert_scored_as_validated(score, names["checked"])
 
 
 @pytest.mark.parametrize("problem", ["example", "one logit"])
