@@ -34,6 +34,7 @@ sphinx:
     napoleon_attr_annotations: false
     napoleon_use_param: false
     napoleon_use_rtype: false
+    add_function_parentheses: false
     toc_object_entries_show_parents: hide
     # An example is copied without its prompts and its output.
     copybutton_exclude: ".gp, .go"

@@ -31,9 +31,9 @@ def test_a_copied_example_runs_as_it_is(visit, capsys):
 
 def test_no_name_is_cut_in_the_contents(visit):
     page = visit("book/api", viewport=LAPTOP)
-    page.add_style_tag(content=".bd-toc-nav ul { display: block !important; }")
+    page.add_style_tag(content=".toc-entry ul { display: block !important; }")
     (edge,) = each(page, ".bd-sidebar-secondary", "e.getBoundingClientRect().right")
-    ends = each(page, ".bd-toc-nav code .pre", "e.getBoundingClientRect().right")
+    ends = each(page, ".bd-sidebar-secondary code .pre", "e.getBoundingClientRect().right")
     assert len(ends) > 50
     assert 0 < min(ends) <= max(ends) <= min(edge, LAPTOP["width"])
 

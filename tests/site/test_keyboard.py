@@ -22,6 +22,15 @@ def test_three_presses_reach_the_first_slider(visit, name):
     assert int(slider.input_value()) == int(before) - 1
 
 
+def test_tab_passes_over_every_formula_in_a_chapter(visit):
+    page = visit("notebooks/01_setup", viewport=LAPTOP)
+    page.focus(".run-it a")
+    while has_focus(page, "article *"):
+        assert not has_focus(page, ".math, .math *")
+        page.keyboard.press("Tab")
+    assert has_focus(page, ".prev-next-area a")
+
+
 def test_a_formula_is_a_tab_stop_only_while_it_scrolls(visit):
     page = visit("notebooks/01_setup")
     stops = page.locator("mjx-container[tabindex='0']")
@@ -44,6 +53,18 @@ def test_the_download_button_shows_its_focus_and_opens_its_menu(visit):
     page.keyboard.press("Enter")
     page.keyboard.press("Tab")
     assert has_focus(page, ".dropdown-download-buttons a")
+
+
+def test_the_headers_buttons_stand_in_a_row_and_take_the_focus_without_scrolling(visit):
+    page = visit("book/run", query="#the-source")
+    settle(page)
+    before = page.evaluate("scrollY")
+    for button in page.locator(".bd-header-article button:visible").all():
+        button.focus()
+        settle(page)
+        box = button.bounding_box()
+        assert 0 <= box["y"] < box["y"] + box["height"] <= 48
+    assert page.evaluate("scrollY") == before > 0
 
 
 @pytest.mark.parametrize("button", [".primary-toggle", ".secondary-toggle"])

@@ -61,7 +61,7 @@ def test_page_is_whole_offline_and_fits_a_phone(visit, name):
             "pre", f"{CUT} && !e.closest('.scroll-hint:not([hidden]) + *')"
         ),
         "formulas that are Tab stops but do not scroll, or the reverse": where(
-            "mjx-container", f"(e.tabIndex === 0) !== ({CUT})", "e.textContent"
+            "div.math mjx-container", f"(e.tabIndex === 0) !== ({CUT})", "e.textContent"
         ),
         "missing subscripts": where(
             ":is(td, th)", "!e.querySelector('code') && /γ_q|T_loo/.test(e.innerText)"
