@@ -206,7 +206,7 @@ class ColdPosteriorRegressor(RegressorMixin, BaseEstimator):  # type: ignore[mis
             temperature_in_use=self.temperature,
             noise_given=self.noise_std is not None,
             judge_exact=self.covariance == "exact",
-            far_rows=self._outlying_inputs(inputs),
+            about_far_rows=self._outlying_inputs(inputs),
             copies_handled=len(targets) - len(targets[distinct]),
         )
         left_out_together = copies if row_groups is None else row_groups

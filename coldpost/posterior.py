@@ -135,9 +135,7 @@ class Prediction(Immutable):
         >>> lower.round(1), upper.round(1)
         (array([-1.1, -1.5]), array([3.9, 3.1]))
         """
-        if check.positive("level", level) >= 1:
-            raise ValueError(f"level is {level:g}, but must be below 1, such as 0.95.")
-        tail = (1 - level) / 2
+        tail = (1 - check.interval_level(level)) / 2
         half_width = -ndtri(tail) * np.sqrt(self.variance)
         return self.mean - half_width, self.mean + half_width
 

@@ -9,8 +9,8 @@ dependent_rows   rows that copy the others, or follow from them
 from numpy.typing import ArrayLike
 
 from . import checks as check
-from .arrays import Array, Immutable, Seed, frozen, over_grid, row_blocks, row_squares
-from .converting import is_null, quoted, shortened, varies
+from .arrays import TINY, Array, Immutable, Seed, frozen, over_grid, row_blocks, row_squares
+from .converting import is_null, listed, quoted, shortened, varies
 from .dependent_rows import column_means, copy_numbers, is_centred
 
 __all__ = [
@@ -18,12 +18,14 @@ __all__ = [
     "ArrayLike",
     "Immutable",
     "Seed",
+    "TINY",
     "check",
     "column_means",
     "copy_numbers",
     "frozen",
     "is_centred",
     "is_null",
+    "listed",
     "over_grid",
     "quoted",
     "row_blocks",

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 Seed: TypeAlias = np.random.Generator | int | None
+TINY = 1e-300  # stands in for a zero that is divided by, or whose logarithm is taken
 EPSILON = float(np.finfo(np.float64).eps)
 # What a QR or an SVD leaves in place of a zero, relative to the size of its input.
 ROUNDING = 16 * EPSILON

@@ -118,6 +118,21 @@ def _refuse_number(name: str, number: float, or_zero: bool) -> NoReturn:
     raise ValueError(f"{name} is {number:g}, but must be finite and above 0.")
 
 
+def interval_level(value: Any) -> float:
+    """Check the probability of an interval."""
+    level = positive("level", value)
+    if level >= 1:
+        raise ValueError(f"level is {level:g}, but must be below 1, such as 0.95.")
+    return level
+
+
+def flag(name: str, value: Any) -> bool:
+    """Check an argument that must be True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
 def squarable(name: str, value: Any) -> float:
     """Check a hyperparameter: positive, and safe from overflow in σ²/α."""
     number = positive(name, value)

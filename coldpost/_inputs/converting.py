@@ -1,6 +1,7 @@
 """Turn lists, frames and tensors into arrays of real numbers, without importing their libraries."""
 
 import datetime
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,14 @@ def shortened(text: str, limit: int = 60) -> str:
 def quoted(value: Any) -> str:
     """Show a user's value in a message."""
     return shortened(repr(value))
+
+
+def listed(items: Array | Sequence[object], limit: int = 5) -> str:
+    """Name the first few items in a message, and count the rest."""
+    named = ", ".join(str(item) for item in items[:limit])
+    if len(items) <= limit:
+        return named
+    return f"{named} and {len(items) - limit:,} more"
 
 
 def place(value: Any, index: tuple[Any, ...]) -> str:

@@ -4,27 +4,40 @@
 
     regression    checks the arguments, fits, and runs the next three steps
     1. Leave each row, or each group of rows, out of the fit.
-       groups        says which rows leave together
-       variances     takes the rows through the formulas, by the quickest route that is accurate
-       leaving_out   holds those formulas, and the temperature that follows from them
+       groups         says which rows leave together
+       left_out_rows  takes the rows through the formulas, by the quickest accurate route
+       leaving_out    holds those formulas, and the temperature that follows from them
     2. Look for reasons to doubt that temperature.
-       checklist     says which checks run, and in what order
-       row_checks    holds the checks on the model and its rows
-       own_fit       holds the checks on a noise, a mean or variances that the caller brought
-       cautions      defines what a check returns: a sentence that has a kind
+       checklist      says which of the shared checks run, and in what order
+       row_checks     holds the checks on the model and its rows, and their thresholds
+       own_fit        finds the σ that the evidence prefers, and checks what the caller brought
+       cautions       defines what a check returns: a sentence that has a kind
     3. Build the report.
-       results       is the report on a regression
-       report        is what all reports share: the verdict, the advice and their layout
-       saving        writes a report as a web page
+       results        is `Diagnosis`, the report on a regression
+       report         is its base class, and every report's: the verdict, the advice, the layout
+       saving         writes a report as a web page
     4. Later, and only if the caller asks, score the advice on held-out rows.
-       held_out      scores any way of predicting at those rows
-       training_rows notices slips, such as rows that the fit has seen
-       candidates    lists the advice and its rivals, and ranks them
-       tuning        chooses the settings of those that have any
-       validation    is the result, which prints the ranking and applies the winner
+       columns        notices columns in another order
+       training_rows  notices rows that the fit has seen, or that are very unlike those
+       held_out       defines a way of predicting, and scores it at those rows
+       candidates     lists the advice and its rivals, and ranks them
+       tuning         chooses the settings of those that have any
+       validation     is the result, which prints the ranking and applies the winner
 
 `progress` shows a bar for slow work. `coldpost.linearised` has a first step of its own, and shares
 most of the rest.
+
+Both folders use the book's notation:
+
+    Φ, φ     the features of all n rows, and of one row; there are d weights
+    σ, α     the noise's standard deviation, and the prior variance; the *ridge* is σ²/α
+    Λ, Σ     the exact posterior's precision and covariance; mean field's variances are 1/Λⱼⱼ
+    h        a row's leverage, φᵀΣφ/σ²
+    γ, γ_q   the sum of the leverages, and the same sum with the diagonal posterior in Σ's place
+    C        in a shape, the number of outputs
+
+*Exact* and *full* both name the posterior that keeps the correlations. It is exact for a linear
+regression, and only Laplace's approximation for other models. A *relative* variance is over σ².
 """
 
 from .cautions import Caution

@@ -1,8 +1,14 @@
-"""Which checks run, and in what order. Every kind of report goes through `find_cautions`.
+"""Which shared checks run, and in what order. Every kind of report goes through `run_checklist`.
 
 Some faults, such as repeated rows, trip every later check as well. So the fundamental checks run
 first, and the first of them to fail ends the list. They are generators, which is how the later
-ones are skipped.
+ones are skipped. Each caller adds a few checks that nothing here can suppress:
+
+    model                 adds
+    linear regression     the caller's mean and variances, in `regression`
+    any linearised model  rounding, and the caller's variances, in `laplace_checks`
+    labels and counts     the caller's mean, in `linear_checks`
+    networks              gradients, the prior and weight noise, in `network`
 """
 
 from collections.abc import Callable, Iterable
@@ -13,7 +19,8 @@ import numpy as np
 from .._inputs import Array
 from . import row_checks
 from .cautions import Caution
-from .leaving_out import CLOSE_ENOUGH, LeftOut, influential_rows
+from .leaving_out import CLOSE_ENOUGH, Influence, LeftOut
+from .row_checks import LARGE_FACTOR
 
 Outcomes = Iterable[Caution | None]  # one for each check, and None where it passed
 _REVERSING_FACTOR = 3.0  # a few rows that move T by this factor can reverse the verdict
@@ -43,20 +50,19 @@ class RowStatistics(NamedTuple):
     temperature: float
     effective_parameters: float
     epistemic_inflation: float
-    left_out: LeftOut  # the exact and the diagonal predictions
+    left_out: LeftOut  # for labels and counts, only the ratios of its variances mean anything
     y: Array  # (n, C), as are the next four
-    fitted: Array
+    predictions: Array  # with the row in the fit, and without any offset
     residuals: Array  # with the row in the fit
     errors: Array  # with the row left out
     leverages: Array
-    exact_variances: Array  # left out, epistemic, and summed over the outputs: (n,)
-    diagonal_variances: Array  # the same, for the diagonal posterior
-    far_rows: Caution | None  # on outlying inputs, which each caller measures in its own way
+    influence: Influence
+    about_far_rows: Caution | None  # on outlying inputs, which each caller measures in its own way
     copy_numbers: Array | None  # shared by the copies of a row; None if there are none
     copies_are_handled: bool = False  # the caller has left copies out together
     is_centred: bool = False
     is_grouped: bool = False
-    is_network: bool = False  # whose left-out errors are only those of its linearisation
+    judge_training_errors: bool = False  # a network can predict well despite its left-out ones
 
 
 class NoiseChecks(NamedTuple):
@@ -68,25 +74,26 @@ class NoiseChecks(NamedTuple):
     near_copies: Callable[[], Caution | None] = lambda: None
 
 
-def find_cautions(
+def run_checklist(
     rows: RowStatistics,
     ways_out: WaysOut,
     *,
     fundamental: Outcomes,
-    noise: NoiseChecks | None = None,
-    about_errors: Outcomes = (),
+    about_errors: NoiseChecks | Outcomes,
 ) -> list[Caution]:
-    """Run every check that applies, and return the cautions in the order to show them.
+    """Run every shared check that applies, and return the cautions in the order to show them.
 
-    The caller adds its own `fundamental` checks. A regression gives `noise`, and has its errors
-    checked here. Labels and counts give their own checks `about_errors` in place of that.
+    The caller adds its own `fundamental` checks. Labels and counts also bring their own checks
+    `about_errors`. A regression's are made here, from the `NoiseChecks` that it gives instead.
     """
+    noise = about_errors if isinstance(about_errors, NoiseChecks) else None
     for caution in _fundamental(rows, ways_out, fundamental, noise):
         if caution is not None:
-            return failures([caution, rows.far_rows])
-    if noise is not None:
-        about_errors = _about_gaussian_errors(rows, ways_out, noise)
-    return failures([*_about_the_temperature(rows, ways_out), *about_errors])
+            return failures([caution, rows.about_far_rows])
+    cautions = failures(_about_the_temperature(rows, ways_out))
+    if isinstance(about_errors, NoiseChecks):
+        return cautions + failures(_about_gaussian_errors(rows, ways_out, about_errors))
+    return cautions + failures(about_errors)
 
 
 def failures(outcomes: Outcomes) -> list[Caution]:
@@ -128,22 +135,25 @@ def _about_the_temperature(rows: RowStatistics, ways_out: WaysOut) -> Outcomes:
         exact.variance, tempered.variance, ways_out.reference, ways_out.use_reference
     )
     yield uneven
-    yield rows.far_rows
-    if uneven is None and rows.far_rows is None:  # either would explain why a few rows decide T
+    yield rows.about_far_rows
+    if (
+        uneven is None and rows.about_far_rows is None
+    ):  # either would explain why a few rows decide T
         yield _decisive_rows(rows, ways_out)
     # Indicator columns repeat their inputs by design. They inflate nothing, so they are let off.
     if not rows.is_grouped and rows.epistemic_inflation > CLOSE_ENOUGH:
         yield row_checks.repeated_inputs(
-            rows.fitted[:, 0], rows.effective_parameters, ways_out.new_inputs
+            rows.predictions[:, 0], rows.effective_parameters, ways_out.new_inputs
         )
 
 
 def _decisive_rows(rows: RowStatistics, ways_out: WaysOut) -> Caution | None:
-    influence = influential_rows(rows.exact_variances, rows.diagonal_variances)
+    influence = rows.influence
     shift = rows.temperature / influence.temperature_of_rest
-    they_move_it_far = not 1 / _REVERSING_FACTOR < shift < _REVERSING_FACTOR
-    only_they_want_warmth = influence.temperature_of_rest <= CLOSE_ENOUGH < rows.temperature
-    if not (they_move_it_far or (only_they_want_warmth and shift > row_checks.LARGE_FACTOR)):
+    factor = max(shift, 1 / shift)
+    # Rows that alone turn the verdict to warm are worth naming even if they move T less.
+    turn_it_warm = influence.temperature_of_rest <= CLOSE_ENOUGH and rows.temperature > LARGE_FACTOR
+    if factor < (LARGE_FACTOR if turn_it_warm else _REVERSING_FACTOR):
         return None
     return row_checks.decisive_rows(
         influence.rows, influence.temperature_of_rest, ways_out.reference
@@ -169,13 +179,13 @@ def _misfit(rows: RowStatistics, ways_out: WaysOut, noise: NoiseChecks) -> Cauti
     if caution is not None or noise.wrong_noise is not None:
         return caution
     return row_checks.uneven_outputs(deviations) or row_checks.uneven_errors(
-        y, rows.fitted, y - rows.errors, deviations, ways_out.count_model
+        y, rows.predictions, y - rows.errors, deviations, ways_out.count_model
     )
 
 
 def _explains_nothing(rows: RowStatistics, ways_out: WaysOut) -> Caution | None:
-    if rows.is_network:  # its left-out errors can be large although it predicts well
-        errors, where = rows.y - rows.fitted, "even on its training rows"
+    if rows.judge_training_errors:
+        errors, where = rows.y - rows.predictions, "even on its training rows"
     else:
         errors, where = rows.errors, "on left-out rows"
     return row_checks.explains_nothing(rows.y, errors, where, ways_out.better_fit)

@@ -99,19 +99,19 @@ def unfinished_mean(fitted: Fit, error: MeanError) -> Caution | None:
     )
 
 
-def unfinished_variances(ratios: Array, temperature: float) -> Caution | None:
-    """Check given variances, from their `ratios` to the optimum's and the T that they ask for."""
+def unfinished_variances(ratios: Array, correction: float) -> Caution | None:
+    """Check given variances, from their `ratios` to the optimum's and the T they still need."""
     logs = np.log(ratios)
     large = np.log(LARGE_FACTOR)
     if np.sqrt(np.mean(logs**2)) < large:
         return None
 
-    # A fit that was trained at a temperature is off by one factor on purpose. A warm one must be
-    # near its advised T, because unfinished fits, and standard deviations, are too large as well.
+    # A fit that was trained at a temperature is off by one factor on purpose. A warm one must need
+    # little correction, because unfinished fits, and standard deviations, are too large as well.
     is_one_factor = np.std(logs) < large
     is_cold = np.mean(logs) < 0
     allowed = LARGE_FACTOR**2 if is_cold else NOTICEABLE_FACTOR**2
-    if is_one_factor and abs(np.log(temperature)) < np.log(allowed):
+    if is_one_factor and abs(np.log(correction)) < np.log(allowed):
         return None
     if is_one_factor:
         comparison = f"typically {np.median(ratios):.3g} times it"

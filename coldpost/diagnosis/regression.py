@@ -1,6 +1,7 @@
 """Diagnose a linear regression: fit it, leave its rows out, check it, and build the report."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,13 +15,20 @@ from ..fitting import Fit, solve
 from ..posterior import Posterior, Prediction
 from . import own_fit, row_checks
 from .cautions import Caution, Kind
-from .checklist import NoiseChecks, Outcomes, RowStatistics, WaysOut, failures, find_cautions
+from .checklist import NoiseChecks, Outcomes, RowStatistics, WaysOut, failures, run_checklist
+from .columns import column_names
 from .groups import group_labels, group_numbers
-from .leaving_out import LeftOut, influential_rows, leave_one_out_temperature, variance_ratio
+from .leaving_out import (
+    Influence,
+    LeftOut,
+    influential_rows,
+    leave_one_out_temperature,
+    variance_ratio,
+)
+from .left_out_rows import ExactRows, diagonal_rows, exact_rows
 from .report import constant_band
 from .results import ByPosterior, Diagnosis
-from .training_rows import TrainingRows, column_names
-from .variances import DiagonalRows, ExactRows, diagonal_rows, exact_rows
+from .training_rows import TrainingRows
 
 _MANY_VALUES = 20  # with fewer, y is a scale of ratings, and ties are to be expected
 
@@ -34,7 +42,7 @@ class CallerSettings(NamedTuple):
     judge_exact: bool = False  # in place of mean field
     centres_y: bool = False
     copies_handled: int = 0  # repeated rows that it kept from the evidence
-    far_rows: Caution | None = None  # on the raw inputs, which only the caller sees
+    about_far_rows: Caution | None = None  # on the raw inputs, which only the caller sees
     temperature_in_use: float | None = None  # if it will not use the advised T
 
 
@@ -104,92 +112,113 @@ def diagnose_fit(
 ) -> Diagnosis:
     """Diagnose a fit, given the checked rows that it was made from and their group numbers."""
     caller = caller or CallerSettings()
-    noise_variance = fitted.noise_std**2
+    measured = _measure(fitted, features, y, mean, variances, groups, caller)
+    cautions = _RegressionChecks(fitted, features, y, groups, measured, caller).run()
+    return _report(fitted, y, measured, cautions, caller)
+
+
+class _Measurements(NamedTuple):
+    """All that is measured at the training rows. The checks read it, and so does the report."""
+
+    judged: Posterior  # mean field, or the caller's own fit, at T = 1
+    exact_rows: ExactRows
+    exact_variances: Array  # epistemic, with the row in the fit
+    judged_variances: Array
+    left_out: LeftOut
+    temperature: float
+    epistemic_inflation: float
+    influence: Influence
+    preferred_noise: own_fit.PreferredNoise
+    n_groups: int | None  # None unless rows are grouped by more than being copies
+    variance_ratios: Array | None  # the caller's variances over the optimum's
+    mean_error: own_fit.MeanError | None
+
+
+def _measure(
+    fitted: Fit,
+    features: Array,
+    y: Array,
+    mean: Array | None,
+    variances: Array | None,
+    groups: Array | None,
+    caller: CallerSettings,
+) -> _Measurements:
+    """Leave each row out of the exact posterior and of the judged one, and compare the two."""
     optimum = fitted.exact if caller.judge_exact else fitted.mean_field
     judged = _with_own_values(optimum, mean, variances)
-    variance_ratios = None if variances is None else frozen(variances / optimum.variances)
-    mean_error = None if mean is None else _mean_error(fitted, features, mean)
 
-    # Leave each row out of both posteriors.
-    exact = exact_rows(fitted, features, y, groups)
-    exact_variances = noise_variance * exact.leverages
-    exact_left_out = noise_variance * exact.left_out_variances
+    rows = exact_rows(fitted, features, y, groups)
+    exact_variances = fitted.noise_std**2 * rows.leverages
+    exact_left_out = fitted.noise_std**2 * rows.relative_left_out_variances
     if caller.judge_exact:
-        diagonal = DiagonalRows(exact_variances, exact_left_out)
+        judged_variances, judged_left_out = exact_variances, exact_left_out
     else:
-        diagonal = diagonal_rows(fitted, features, judged.variances, exact.leverages, groups)
-    temperature = leave_one_out_temperature(exact_left_out, diagonal.left_out_variances)
-    epistemic_inflation = variance_ratio(diagonal.variances, exact_variances)
+        judged_variances, judged_left_out = diagonal_rows(
+            fitted, features, judged.variances, rows.leverages, groups
+        )
 
     # A given mean cannot be refitted without a row, so its error moves each prediction as it is.
-    exact_mean = y - exact.left_out_errors
+    mean_error = None if mean is None else _mean_error(fitted, features, mean)
+    exact_mean = y - rows.left_out_errors
     judged_mean = exact_mean if mean_error is None else exact_mean + mean_error.shifts
-    left_out = LeftOut(
-        exact=Prediction(frozen(exact_mean), fitted.noise_std, 1.0, exact_left_out),
-        diagonal=Prediction(
-            frozen(judged_mean), fitted.noise_std, 1.0, diagonal.left_out_variances
-        ),
-    )
 
-    # Check the model and its rows, and then what the caller brought.
     n_groups = len(y) if groups is None else int(groups.max()) + 1
-    is_grouped = n_groups < len(y) - caller.copies_handled  # by more than being copies
-    means = column_means(features)
-    rows = RowStatistics(
-        temperature=temperature,
-        effective_parameters=fitted.effective_parameters,
-        epistemic_inflation=epistemic_inflation,
-        left_out=left_out,
-        y=y[:, None],
-        fitted=(y - exact.residuals)[:, None],
-        residuals=exact.residuals[:, None],
-        errors=exact.left_out_errors[:, None],
-        leverages=exact.leverages[:, None],
-        exact_variances=exact_left_out,
-        diagonal_variances=diagonal.left_out_variances,
-        far_rows=caller.far_rows or row_checks.outlying_inputs(np.sqrt(exact.left_out_variances)),
-        copy_numbers=copy_numbers(features, y),
-        copies_are_handled=caller.copies_handled > 0,
-        is_centred=is_centred(means, fitted.spectrum.column_squares / len(y)),
-        is_grouped=is_grouped,
+    return _Measurements(
+        judged=judged,
+        exact_rows=rows,
+        exact_variances=exact_variances,
+        judged_variances=judged_variances,
+        left_out=LeftOut(
+            exact=Prediction(frozen(exact_mean), fitted.noise_std, 1.0, exact_left_out),
+            diagonal=Prediction(frozen(judged_mean), fitted.noise_std, 1.0, judged_left_out),
+        ),
+        temperature=leave_one_out_temperature(exact_left_out, judged_left_out),
+        epistemic_inflation=variance_ratio(judged_variances, exact_variances),
+        influence=influential_rows(exact_left_out, judged_left_out),
+        preferred_noise=own_fit.preferred_noise(fitted, features, y, caller.noise_given),
+        n_groups=n_groups if n_groups < len(y) - caller.copies_handled else None,
+        variance_ratios=None if variances is None else frozen(variances / optimum.variances),
+        mean_error=mean_error,
     )
-    preferred = own_fit.preferred_noise(fitted, features, y, caller.noise_given)
-    checks = _RegressionChecks(fitted, features, y, means, exact, caller)
-    cautions = checks.run(rows, own_fit.wrong_noise(fitted.noise_std, preferred))
-    if mean_error is not None:
-        cautions += failures([own_fit.unfinished_mean(fitted, mean_error)])
-    if variance_ratios is not None:
-        cautions += failures([own_fit.unfinished_variances(variance_ratios, temperature)])
 
-    # Build the report.
-    predictions = *left_out, left_out.diagonal.at_temperature(temperature)
-    influence = influential_rows(exact_left_out, diagonal.left_out_variances)
-    band = constant_band(y, left_out.diagonal.mean)
-    diagonal_total = diagonal.variances + noise_variance
-    exact_total = exact_variances + noise_variance
+
+def _report(
+    fitted: Fit, y: Array, measured: _Measurements, cautions: list[Caution], caller: CallerSettings
+) -> Diagnosis:
+    """Score the left-out predictions, and build the report."""
+    exact, untempered = measured.left_out
+    predictions = exact, untempered, untempered.at_temperature(measured.temperature)
+    band = constant_band(y, untempered.mean)
+    judged_totals = measured.judged_variances + fitted.noise_std**2
+    exact_totals = measured.exact_variances + fitted.noise_std**2
+    rows = measured.exact_rows
     return Diagnosis(
         fit=fitted,
-        posterior=judged.at_temperature(temperature),
-        temperature=temperature,
+        posterior=measured.judged.at_temperature(measured.temperature),
+        temperature=measured.temperature,
         cautions=tuple(cautions),
-        inflation=variance_ratio(diagonal_total, exact_total),
-        epistemic_inflation=epistemic_inflation,
-        pointwise_inflation=frozen(diagonal_total / exact_total),
+        inflation=variance_ratio(judged_totals, exact_totals),
+        epistemic_inflation=measured.epistemic_inflation,
+        pointwise_inflation=frozen(judged_totals / exact_totals),
         scores=ByPosterior(*(prediction.mean_log_likelihood(y) for prediction in predictions)),
         coverage=ByPosterior(*(prediction.coverage(y) for prediction in predictions)),
-        influential_rows=influence.rows,
-        variance_ratios=variance_ratios,
-        evidence_noise_std=preferred.noise_std,
-        refit_temperature=preferred.refit_temperature,
-        _temperature_of_rest=influence.temperature_of_rest,
-        _left_out=(left_out.exact, left_out.diagonal),
-        _mean_cost=None if mean_error is None else mean_error.cost,
+        influential_rows=measured.influence.rows,
+        variance_ratios=measured.variance_ratios,
+        evidence_noise_std=measured.preferred_noise.noise_std,
+        refit_temperature=measured.preferred_noise.refit_temperature,
+        _temperature_of_rest=measured.influence.temperature_of_rest,
+        _left_out=(exact, untempered),
+        _mean_cost=None if measured.mean_error is None else measured.mean_error.cost,
         _constant_band=None if band is None else (band.mean_log_likelihood(y), band.coverage(y)),
-        _n_groups=n_groups if is_grouped else None,
+        _n_groups=measured.n_groups,
         _n_copies=caller.copies_handled,
         _temperature_in_use=caller.temperature_in_use,
         _column_names=caller.column_names,
-        _training_rows=TrainingRows.of(rows.fitted, rows.y, rows.errors),
+        _training_rows=TrainingRows.of(
+            outputs=(y - rows.residuals)[:, None],
+            y=y[:, None],
+            left_out_errors=rows.left_out_errors,
+        ),
     )
 
 
@@ -213,26 +242,81 @@ def _mean_error(fitted: Fit, features: Array, mean: Array) -> own_fit.MeanError:
     return own_fit.MeanError(shifts, cost=float(from_rows + from_prior) / 2)
 
 
-class _RegressionChecks(NamedTuple):
+@dataclass(frozen=True)
+class _RegressionChecks:
     """Runs the shared checklist, with the checks that need a regression's whole features."""
 
     fitted: Fit
     features: Array
     y: Array
-    column_means: Array
-    exact: ExactRows
+    groups: Array | None
+    measured: _Measurements
     caller: CallerSettings
 
-    def run(self, rows: RowStatistics, wrong_noise: Caution | None) -> list[Caution]:
+    def run(self) -> list[Caution]:
+        measured = self.measured
         noise = NoiseChecks(
-            self.caller.noise_given, wrong_noise, self._cure_for_too_few_rows, self._near_copies
+            noise_given=self.caller.noise_given,
+            wrong_noise=own_fit.wrong_noise(self.fitted.noise_std, measured.preferred_noise),
+            cure_for_too_few_rows=self._cure_for_too_few_rows,
+            near_copies=self._near_copies,
         )
-        return find_cautions(rows, self._ways_out(), fundamental=self._fundamental(), noise=noise)
+        shared = run_checklist(
+            self._row_statistics(),
+            self._ways_out(),
+            fundamental=self._fundamental(),
+            about_errors=noise,
+        )
+        return shared + failures(self._about_own_fit())
+
+    @cached_property
+    def _column_means(self) -> Array:
+        return column_means(self.features)
+
+    def _row_statistics(self) -> RowStatistics:
+        measured = self.measured
+        rows = measured.exact_rows
+        distances = np.sqrt(rows.relative_left_out_variances)
+        copies = copy_numbers(self.features, self.y)
+        mean_squares = self.fitted.spectrum.column_squares / len(self.y)
+        return RowStatistics(
+            temperature=measured.temperature,
+            effective_parameters=self.fitted.effective_parameters,
+            epistemic_inflation=measured.epistemic_inflation,
+            left_out=measured.left_out,
+            y=self.y[:, None],
+            predictions=(self.y - rows.residuals)[:, None],
+            residuals=rows.residuals[:, None],
+            errors=rows.left_out_errors[:, None],
+            leverages=rows.leverages[:, None],
+            influence=measured.influence,
+            about_far_rows=self.caller.about_far_rows or row_checks.outlying_inputs(distances),
+            copy_numbers=copies,
+            copies_are_handled=self._copies_are_handled(copies),
+            is_centred=is_centred(self._column_means, mean_squares),
+            is_grouped=measured.n_groups is not None,
+        )
+
+    def _copies_are_handled(self, copies: Array | None) -> bool:
+        """Say whether copies both leave together and have no say in the noise."""
+        if self.caller.copies_handled:
+            return True
+        if copies is None or self.groups is None or not self.caller.noise_given:
+            return False
+        pairs = np.unique(np.column_stack([copies, self.groups]), axis=0)
+        return bool(len(pairs) == copies.max() + 1)
+
+    def _about_own_fit(self) -> Outcomes:
+        measured = self.measured
+        if measured.mean_error is not None:
+            yield own_fit.unfinished_mean(self.fitted, measured.mean_error)
+        if measured.variance_ratios is not None:
+            yield own_fit.unfinished_variances(measured.variance_ratios, measured.temperature)
 
     def _ways_out(self) -> WaysOut:
         ways_out = self.caller.ways_out
         mean_squares = self.fitted.spectrum.column_squares / len(self.y)
-        if self.caller.centres_y or row_checks.has_constant(self.column_means, mean_squares):
+        if self.caller.centres_y or row_checks.has_constant(self._column_means, mean_squares):
             return ways_out
         return ways_out._replace(better_fit=f"{ways_out.better_fit} Or add a column of ones.")
 
@@ -243,7 +327,11 @@ class _RegressionChecks(NamedTuple):
             yield Caution(Kind.NOISE_AT_FLOOR, self._why_at_floor())
         if not self.caller.centres_y:
             yield row_checks.missing_constant(
-                spectrum, hyperparameters.ridge, self.column_means, self.y, self.exact.residuals
+                spectrum,
+                hyperparameters.ridge,
+                self._column_means,
+                self.y,
+                self.measured.exact_rows.residuals,
             )
 
     def _why_at_floor(self) -> str:
@@ -263,4 +351,6 @@ class _RegressionChecks(NamedTuple):
         if not _MANY_VALUES <= len(values) < min(len(self.y), 2 * self.fitted.effective_parameters):
             return None
         without_ties = exact_rows(self.fitted, self.features, self.y, ties)
-        return row_checks.near_copies(self.exact.left_out_errors, without_ties.left_out_errors)
+        return row_checks.near_copies(
+            self.measured.exact_rows.left_out_errors, without_ties.left_out_errors
+        )

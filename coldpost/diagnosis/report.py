@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 from textwrap import fill
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -33,13 +33,6 @@ SCOPE = (
 def wrapped(text: str) -> str:
     """Break a paragraph into lines that fit a terminal."""
     return fill(text, 79, break_on_hyphens=False)
-
-
-def checked_flag(name: str, value: Any) -> bool:
-    """Check an argument that must be True or False."""
-    if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be True or False, not {value!r}.")
-    return bool(value)
 
 
 def describe_variances(ratios: Array, optimum: str) -> str:
@@ -85,6 +78,8 @@ class Report(Immutable, ABC):
     epistemic_inflation: float
     _left_out: tuple[Prediction, Prediction]  # the exact and the diagonal one, at T = 1
     _training_rows: TrainingRows | None
+    # The arguments of `predict`, besides the first, that describe the new rows.
+    _row_options: ClassVar[tuple[str, ...]] = ()
 
     @property
     def verdict(self) -> str:
@@ -97,8 +92,10 @@ class Report(Immutable, ABC):
     def needs_refit(self) -> bool:
         """Whether the variances took part in the fit, so that it must be refitted, not rescaled.
 
-        That is so if the noise is inflated, as when mean field learns it. For labels, counts and
-        networks, it is so if a given mean is not the mode, or given variances are not Laplace's.
+        For a linear regression, that is so if the noise is inflated, as when mean field learns it.
+        For labels and counts, it is so if a given mean is not the mode, or given variances are not
+        Laplace's. For a network, it is so if given variances are not Laplace's, or come with an
+        inflated noise.
         """
         return self._has_caution(Kind.INFLATED_NOISE)
 
@@ -170,7 +167,7 @@ class Report(Immutable, ABC):
 
     def _temperature_for(self, temperature: float | None, exact: bool) -> float:
         """Check the arguments that every `predict` takes, and return the T that they ask for."""
-        exact = checked_flag("exact", exact)
+        exact = check.flag("exact", exact)
         if temperature is None:
             return 1.0 if exact else self.temperature
         return check.positive("temperature", temperature, or_zero=True)
@@ -200,29 +197,39 @@ class Report(Immutable, ABC):
     def _advice(self) -> str:
         """Say what to do about the verdict."""
         temperature = f"{self.temperature:.3g}"
-        if self.needs_refit and self._has_caution(Kind.INFLATED_NOISE):
-            return f"T = {temperature} cannot mend an inflated noise, so refit first."
-        if self.needs_refit and self._has_caution(Kind.UNFINISHED_MEAN):
-            return f"T = {temperature} cannot move a mean, so mend that and refit first."
-        if self.verdict == "leave it":
-            advice = f"The best temperature, {temperature}, is close to 1."
-            if self.needs_refit:
-                advice += " To change it, refit rather than rescale."
-            return advice
         if self.needs_refit:
-            return (
-                "Your variances took part in the fit, so rescaling them would move its "
-                f"predictions. It is more reliable to refit, at {temperature} times the "
-                "temperature that you used, with the prior held fixed. Keep whichever fit scores "
-                "better on held-out rows. If your model learns its prior, as a hierarchical one "
-                "does, use a full-rank guide or MCMC instead."
-            )
+            return self._advice_to_refit(temperature)
+        if self.verdict == "leave it":
+            return f"The best temperature, {temperature}, is close to 1."
         if self.verdict == "warm it":
             return (
                 "Keep the correlations, by predicting with exact=True, or else multiply the "
                 f"variances by T = {temperature}."
             )
         return f"Multiply the variances by T = {temperature}."
+
+    def _advice_to_refit(self, temperature: str) -> str:
+        if self._has_caution(Kind.INFLATED_NOISE):
+            return f"T = {temperature} cannot mend an inflated noise, so refit first."
+        if self._has_caution(Kind.UNFINISHED_MEAN):
+            return f"T = {temperature} cannot move a mean, so mend that and refit first."
+        if self.verdict == "leave it":
+            return (
+                f"The best temperature, {temperature}, is close to 1. To change it, refit rather "
+                "than rescale."
+            )
+        if self.verdict == "warm it":
+            return (
+                f"The variances are too small, and ask for T = {temperature}. Since they took part "
+                "in the fit, do not rescale them: refit with a full-rank guide, or use MCMC."
+            )
+        return (
+            "Your variances took part in the fit, so rescaling them would move its predictions. "
+            f"It is more reliable to refit, at {temperature} times the temperature that you used, "
+            "with the prior held fixed. Keep whichever fit scores better on held-out rows. If "
+            "your model learns its prior, as a hierarchical one does, use a full-rank guide or "
+            "MCMC instead."
+        )
 
     def _caution_paragraphs(self) -> list[str]:
         return [f"Caution: {caution}" for caution in self.cautions]

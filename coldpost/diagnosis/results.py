@@ -1,4 +1,4 @@
-"""The report on a regression, and the results that it holds."""
+"""`Diagnosis`, the report on a linear regression, and the small results that it holds."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,11 +14,12 @@ from ..posterior import Posterior, Prediction
 from ..tables import Table
 from .candidates import compare_candidates
 from .cautions import Caution, Kind
+from .columns import require_same_columns
 from .held_out import HeldOutRegression, Predictor
 from .leaving_out import LeftOut as LeftOut  # stored objects name it here
-from .report import Report, checked_flag, describe_variances, left_out_table
+from .report import Report, describe_variances, left_out_table
 from .row_checks import decisive_rows
-from .training_rows import TrainingRows, require_same_columns
+from .training_rows import TrainingRows
 from .validation import Validation
 
 _BARELY = 0.02  # widths that change by a smaller share look the same
@@ -91,7 +92,8 @@ class Diagnosis(Report):
     evidence_noise_std
         The σ that the evidence prefers under this prior. None if it cannot say.
     refit_temperature
-        The T to train at, if your fit learns σ: the matching temperature at the evidence's σ.
+        The T to train at, if your fit learns σ: γ/γ_q at the evidence's σ, which is the T
+        that matches the two posteriors' variances on the training rows.
         None if the evidence cannot say.
     """
 
@@ -233,7 +235,7 @@ class Diagnosis(Report):
         threshold = check.positive("threshold", threshold)
         exact = self.fit.exact.predict(features)
         tempered = self.predict(features, self._temperature_in_use)
-        if checked_flag("noise", noise):
+        if check.flag("noise", noise):
             needed, given = exact.variance, tempered.variance
         else:
             needed, given = exact.epistemic_variance, tempered.epistemic_variance
@@ -269,7 +271,7 @@ class Diagnosis(Report):
         >>> scores["advised T"] > scores["T = 1"]
         True
         """
-        tune_noise = checked_flag("tune_noise", tune_noise)
+        tune_noise = check.flag("tune_noise", tune_noise)
         diagonal = self.predict(features)
         exact = self.fit.exact.predict(features)
         targets = check.vector("y", y, len(exact.mean), "row of features")

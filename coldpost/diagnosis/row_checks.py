@@ -10,32 +10,23 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr, fdtrc, ndtri, stdtr
 
-from .._inputs import Array
+from .._inputs import TINY, Array, listed
 from .._numerics.spectrum import Spectrum
 from .cautions import Caution, Kind
 
 CHANCE = 1e-3  # a departure must be rarer than this under the model
 NOTICEABLE_FACTOR = 1.25  # and must change a width by at least this factor
 LARGE_FACTOR = 2.0
-TINY = 1e-300  # stands in for a zero that is divided by
 
-_MOST_NAMED = 5  # rows, in a message
+_MOST_OUTLIERS = 5  # more than a few are the shape of the noise, and no mistake
 _OUTLIER_DEVIATIONS = 6.0  # robust standard deviations: one Gaussian row in 500 million
 # A ratio of neighbouring distances that is rare even under a Student t with 2 degrees of freedom.
 _OUTLIER_GAP = 20.0
 _WORTHWHILE_SHARE = 0.05  # of a rival's loss, for a fit to count as explaining something
-_LOW_COVERAGE = 0.88  # of 95% intervals
+_POOR_COVERAGE = 0.88  # of 95% intervals
 _ROUNDING_MARGIN = 1e3  # a difference must be this many times its rounding error to divide by
 _LEAST_REMAINDER = 1e-12  # a smaller 1 − leverage is rounding error
 _BINS = 5  # of the fitted values
-
-
-def listed(items: Array | Sequence[object], limit: int = _MOST_NAMED) -> str:
-    """Name the first few items, and count the rest."""
-    named = ", ".join(str(item) for item in items[:limit])
-    if len(items) <= limit:
-        return named
-    return f"{named} and {len(items) - limit:,} more"
 
 
 def named_rows(rows: Array | Sequence[int]) -> str:
@@ -89,10 +80,13 @@ def missing_constant(
     else:
         finding = "A constant term would fit y far better."
 
-    if n * y.mean() ** 2 > gain / 4:  # y's own mean accounts for the gain
-        cure = f"Centre y: subtract its mean, {y.mean():.4g}, and add that back to the predictions."
-    elif 1 - gain / misfit > NOTICEABLE_FACTOR**-2:
+    # The gain may be owed to y's own mean, if that is at least half the constant that is missing.
+    y_is_off_centre = n * y.mean() ** 2 > gain / 4
+    gain_is_slight = 1 - gain / misfit > NOTICEABLE_FACTOR**-2
+    if gain_is_slight and not y_is_off_centre:
         return None
+    if y_is_off_centre:
+        cure = f"Centre y: subtract its mean, {y.mean():.4g}, and add that back to the predictions."
     elif has_constant_column:
         cure = "Centre the other columns."
     else:
@@ -125,7 +119,10 @@ def explains_nothing(y: Array, errors: Array, where: str, cure: str) -> Caution 
 
 
 def most_parameters(n_rows: int) -> float:
-    """Return the largest γ that leaves enough rows over to measure the noise."""
+    """Return the largest γ that leaves enough rows over to measure the noise.
+
+    This also bounds the search for a network's σ, so changing it changes results.
+    """
     return n_rows - max(2, n_rows / 30)
 
 
@@ -143,7 +140,7 @@ def too_few_rows(
     )
 
 
-def _left_out(values: Array, leverages: Array) -> Array:
+def _grown_by_leaving_out(values: Array, leverages: Array) -> Array:
     """Divide by 1 − h, which is what leaving a row out does to its residual and its leverage."""
     return np.asarray(values / np.maximum(1 - leverages, _LEAST_REMAINDER))
 
@@ -154,8 +151,8 @@ def repeated_rows(copy_numbers: Array, leverages: Array, residuals: Array) -> Ca
     Leaving out all k copies of a row is like leaving out one row with k times the leverage.
     """
     n_copies = np.bincount(copy_numbers)[copy_numbers, None]
-    error_alone = np.linalg.norm(_left_out(residuals, leverages))
-    error_together = np.linalg.norm(_left_out(residuals, n_copies * leverages))
+    error_alone = np.linalg.norm(_grown_by_leaving_out(residuals, leverages))
+    error_together = np.linalg.norm(_grown_by_leaving_out(residuals, n_copies * leverages))
     if error_together <= NOTICEABLE_FACTOR * error_alone:
         return None
     n_rows = len(copy_numbers)
@@ -183,8 +180,8 @@ def near_copies(errors: Array, errors_without_ties: Array) -> Caution | None:
 
 def centred_rows(leverages: Array) -> Caution | None:
     """Check how much centring leaks: a left-out row should take its 1/n of the mean with it."""
-    apparent_variance = _left_out(leverages, leverages).sum()
-    honest_variance = _left_out(leverages, leverages + 1 / len(leverages)).sum()
+    apparent_variance = _grown_by_leaving_out(leverages, leverages).sum()
+    honest_variance = _grown_by_leaving_out(leverages, leverages + 1 / len(leverages)).sum()
     if honest_variance <= NOTICEABLE_FACTOR**2 * apparent_variance:
         return None
     return Caution(
@@ -213,7 +210,7 @@ def no_one_temperature(exact: Array, tempered: Array, reference: str, cure: str)
 
 def outlying_targets(deviations: Array, if_real: str) -> Caution | None:
     """Check for a few rows that inflate the noise, given errors in standard deviations."""
-    few = min(_MOST_NAMED, len(deviations) // 10)
+    few = min(_MOST_OUTLIERS, len(deviations) // 10)
     largest = np.argpartition(-deviations, range(few + 1))[:few]
     robust_std = np.median(deviations) / ndtri(0.75)
     outliers = largest[deviations[largest] > _OUTLIER_DEVIATIONS * robust_std]
@@ -276,7 +273,7 @@ def repeated_inputs(fitted: Array, effective_parameters: float, cure: str) -> Ca
 def poor_coverage(coverage: float, n_rows: int, reference: str) -> Caution | None:
     """Check the 95% intervals of the `reference` posterior, which a temperature only imitates."""
     n_covered = round(coverage * n_rows)
-    if coverage > _LOW_COVERAGE or bdtr(n_covered, n_rows, 0.95) > CHANCE:
+    if coverage > _POOR_COVERAGE or bdtr(n_covered, n_rows, 0.95) > CHANCE:
         return None
     return Caution(
         Kind.POOR_COVERAGE,

@@ -153,6 +153,12 @@ class Validation(Immutable):
         if name not in self._names:
             raise ValueError(f"candidate is {quoted(name)}, but must be one of {self._names}.")
         given = {key: value for key, value in options.items() if value is not None}
+        unused = [option for option in given if option not in self._report._row_options]
+        if unused:
+            raise TypeError(
+                f"{unused[0]} was given, but this kind of report takes none. Give the new rows "
+                "alone: the winner sets the temperature."
+            )
         return self._report._predict_by(self._predictors[self._names.index(name)], features, given)
 
     def _by_name(self, values: Array) -> Mapping[str, float]:

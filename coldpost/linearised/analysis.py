@@ -20,13 +20,14 @@ from .hyperparameters import (
     fixed_point,
     require_large_enough,
 )
-from .likelihoods import CATEGORICAL, Discrete, Gaussian, Likelihood
+from .likelihoods import CATEGORICAL, Gaussian, Likelihood
 from .sketch import Sketch
 from .streaming import read_jacobians, with_targets
 
 SKETCH_SIZE = 4096
 _ENOUGH_TO_TELL = 8  # rows whose outputs all look like probabilities are no accident
 _LEAST_MISFIT = 1e-8  # of ‖z‖²; a Gram matrix finds it by subtraction, so a smaller one is rounding
+_Solution = tuple[Spectrum, SketchHyperparameters, Evidence | None]
 
 
 class ModelArguments(NamedTuple):
@@ -49,16 +50,21 @@ class Analysis:
     spectrum: Spectrum  # of the sketched rows
     hyperparameters: SketchHyperparameters
     evidence: Evidence | None  # of the linearised regression, if its targets are known
-    noise_given: bool
-    prior_given: bool
+    noise_was_fixed: bool  # before the analysis, as both always are for a linear model
+    prior_was_fixed: bool
     prior_variance: float | Array  # one value, unless the weights have different ones
     variances: Array  # of the diagonal posterior that is judged, at T = 1
     variance_ratios: Array | None  # the caller's variances over the Laplace diagonal
 
     @property
+    def is_regression(self) -> bool:
+        """Whether the targets are real numbers, and not labels or counts."""
+        return isinstance(self.likelihood, Gaussian)
+
+    @property
     def noise_std(self) -> float | None:
         """σ, for a regression."""
-        if isinstance(self.likelihood, Discrete):
+        if not self.is_regression:
             return None
         return math.sqrt(self.hyperparameters.noise_variance)
 
@@ -77,7 +83,7 @@ class Analysis:
     @cached_property
     def left_out_variances(self) -> Array:
         """The full and the diagonal posterior's epistemic variances, shape (2, examples, C)."""
-        full = self.hyperparameters.noise_variance * self.second.full.variances
+        full = self.hyperparameters.noise_variance * self.second.full.relative_variances
         return frozen([full, self.second.diagonal_variances])
 
     @cached_property
@@ -86,8 +92,15 @@ class Analysis:
         return leave_one_out_temperature(*self.left_out_variances)
 
 
-def analyse(batches: Iterable[Any], likelihood: Likelihood, arguments: ModelArguments) -> Analysis:
+def analyse(
+    batches: Iterable[Any],
+    likelihood: Likelihood,
+    arguments: ModelArguments,
+    *,
+    outputs_are_callers: bool = True,
+) -> Analysis:
     """Add up the curvature, set σ and α, and read the batches again to leave each example out."""
+    may_be_probabilities = likelihood is CATEGORICAL and outputs_are_callers
     sketch_size = check.integer("sketch_size", arguments.sketch_size, 1, check.MAX_SIDE)
     rng = check.generator("rng", arguments.rng)
     noise = likelihood.noise_variance
@@ -96,7 +109,7 @@ def analyse(batches: Iterable[Any], likelihood: Likelihood, arguments: ModelArgu
     stream = with_targets(read_jacobians(batches, "Pass 1 of 2", None), likelihood)
     first_batch = next(stream)
     _, n_outputs, n_weights = first_batch.jacobian.shape
-    if likelihood is CATEGORICAL and n_outputs > 1 and len(first_batch.y) >= _ENOUGH_TO_TELL:
+    if may_be_probabilities and n_outputs > 1 and len(first_batch.y) >= _ENOUGH_TO_TELL:
         CATEGORICAL.require_logits(first_batch.outputs, first_batch.y)
     prior, scale = prior_and_scale(arguments.prior_variance, n_weights)
     own_variances = None
@@ -104,13 +117,13 @@ def analyse(batches: Iterable[Any], likelihood: Likelihood, arguments: ModelArgu
         own_variances = check.positive_vector("variances", arguments.variances, n_weights)
     weights, squared_weights = _checked_weights(arguments.mean, n_weights, prior)
 
-    # The first pass. Only a regression is refitted, so only a regression needs the weights.
+    # The first pass. The weights give a regression its linearised targets, z.
     sketch = Sketch.draw(scale, sketch_size, rng)
     whole_stream = chain(iter([first_batch]), stream)
     del first_batch  # so that only one batch is held at a time
-    refit_from = weights if isinstance(likelihood, Gaussian) else None
-    first, gram_rows = passes.add_up(whole_stream, sketch, refit_from)
-    if likelihood is CATEGORICAL:
+    weights_for_targets = weights if isinstance(likelihood, Gaussian) else None
+    first, gram_rows = passes.add_up(whole_stream, sketch, weights_for_targets)
+    if may_be_probabilities:
         CATEGORICAL.require_logits(first.examples.outputs, first.examples.y)
 
     # σ and α, and the diagonal posterior that they give.
@@ -132,8 +145,8 @@ def analyse(batches: Iterable[Any], likelihood: Likelihood, arguments: ModelArgu
         spectrum=spectrum,
         hyperparameters=hyperparameters,
         evidence=evidence,
-        noise_given=noise is not None,
-        prior_given=prior is not None,
+        noise_was_fixed=noise is not None,
+        prior_was_fixed=prior is not None,
         prior_variance=frozen(priors) if np.ptp(scale) else hyperparameters.prior_variance,
         variances=frozen(variances),
         variance_ratios=None if own_variances is None else frozen(own_variances * precisions),
@@ -170,9 +183,11 @@ def _solve(
     noise: float | None,
     prior: float | None,
     squared_weights: float,
-) -> tuple[Spectrum, SketchHyperparameters, Evidence | None]:
+) -> _Solution:
     """Factorise the sketched rows, and set whichever of σ² and α is None.
 
+    A regression whose weights are known sets them by its evidence, and any other model by MacKay's
+    conditions. If both are fixed, as for a linear model, only the sketch's ridge is left to find.
     The fast route comes first, and the stable one follows if that was not accurate enough.
     """
     sketch = first.sketch
@@ -185,7 +200,7 @@ def _solve(
         n_distinct = (int(first.copy_numbers.max()) + 1) * first.examples.y.shape[1]
     trained = TrainedFit(n_rows, n_rows * training_error, squared_weights)
 
-    for stable in (False, True):
+    def attempt(stable: bool) -> _Solution:
         rows, targets = gram_rows[:, :-1], gram_rows[:, -1]
         spectrum = factorise(rows, targets, np.ones(sketch.size), stable=stable)
         spectrum = replace(spectrum, n_rows=n_rows)  # those that `gram_rows` stands in for
@@ -196,12 +211,16 @@ def _solve(
             best = evidence.maximise(noise, prior)
         else:
             best = fixed_point(spectrum.eigenvalues, sketch.mixing, noise, prior, trained)
-        if sketch.mixing:
+        if sketch.is_projected:
             n_weights = len(sketch.factors)
             require_large_enough(sketch.size, best.effective_parameters, n_rows, n_weights)
-        if _is_accurate(spectrum, best.sketch_ridge, sketch.tolerance):
-            break
-    return spectrum, best, evidence
+        return spectrum, best, evidence
+
+    spectrum, best, evidence = attempt(stable=False)
+    if _is_accurate(spectrum, best.sketch_ridge, sketch.tolerance):
+        return spectrum, best, evidence
+    del spectrum, evidence  # to make room
+    return attempt(stable=True)
 
 
 def _is_accurate(spectrum: Spectrum, ridge: float, tolerance: float) -> bool:

@@ -44,9 +44,8 @@ class Batch:
 
     def sketched(self, sketch: Sketch, targets: Array) -> Iterator[tuple[slice, Array]]:
         """Yield a block of examples at a time, with [Z, z]: their projected rows and `targets`."""
-        n_examples, n_outputs, n_weights = self.jacobian.shape
-        widest_row = min(n_weights, 8 * sketch.size)  # that the projection holds in float64
-        step = max(1, _BLOCK // (n_outputs * widest_row))
+        n_examples, n_outputs = self.outputs.shape
+        step = max(1, _BLOCK // (n_outputs * sketch.folded_width))
         for start in range(0, n_examples, step):
             examples = slice(start, start + step)
             rows = self.weigh(sketch(self.jacobian[examples]), examples)
@@ -106,8 +105,7 @@ def checked_arrays(
         )
     if shape is not None and shape != (n_outputs, n_weights):
         raise ValueError(
-            f"{name} has (outputs, weights) = {(n_outputs, n_weights)}, "
-            f"but the first batch had {shape}."
+            f"{name} has (outputs, weights) = {(n_outputs, n_weights)}, but the model has {shape}."
         )
     return rows, checked_table(f"outputs{where}", outputs, n_examples, n_outputs)
 

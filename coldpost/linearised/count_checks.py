@@ -19,9 +19,7 @@ def only_zeros(analysis: Analysis) -> Caution | None:
     its upper tail multiplies the expected count by exp(variance/2).
     """
     examples = analysis.first.examples
-    # A left-out variance v, in the weighted regression, is v/(1 + v) with the row in the fit.
-    left_out = analysis.second.full.variances
-    variances = (left_out / (1 + left_out) / examples.roots**2)[:, 0]
+    variances = (analysis.second.full.leverages / examples.roots**2)[:, 0]  # of the log rates
     log_expected_counts = examples.outputs[:, 0] + variances / 2
     is_runaway = (examples.y[:, 0] == 0) & (variances / 2 > np.log(_RUNAWAY_FACTOR))
     if np.logaddexp.reduce(log_expected_counts[is_runaway]) < 0:  # under one event in all
@@ -54,7 +52,7 @@ def overdispersed(analysis: Analysis, has_offset: bool) -> Caution | None:
     """
     rates = analysis.first.examples.roots**2
     full = analysis.second.full
-    pearson_terms = full.errors**2 / (1 + full.variances)
+    pearson_terms = full.errors**2 / (1 + full.relative_variances)
     weights = rates / (1 + rates)  # so that rows with tiny rates do not drown the others
     excess = np.sum(weights * (pearson_terms - 1))
     standard_error = np.sqrt(np.sum(weights**2 * (2 + 1 / rates)))

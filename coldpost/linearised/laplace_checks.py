@@ -3,12 +3,21 @@
 import numpy as np
 from scipy.special import softmax
 
-from .._inputs import Array, is_centred
-from ..diagnosis import checklist, own_fit, row_checks
+from .._inputs import TINY, Array, is_centred
+from ..diagnosis import own_fit, row_checks
 from ..diagnosis.cautions import Caution, Kind
-from ..diagnosis.checklist import NoiseChecks, Outcomes, RowStatistics, WaysOut, failures
-from ..diagnosis.row_checks import NOTICEABLE_FACTOR, TINY
+from ..diagnosis.checklist import (
+    NoiseChecks,
+    Outcomes,
+    RowStatistics,
+    WaysOut,
+    failures,
+    run_checklist,
+)
+from ..diagnosis.leaving_out import influential_rows
+from ..diagnosis.row_checks import NOTICEABLE_FACTOR
 from .analysis import Analysis
+from .hyperparameters import Evidence
 from .likelihoods import Discrete, class_logits
 from .results.linearised_report import left_out_predictions
 
@@ -24,23 +33,34 @@ WAYS_OUT = WaysOut(
 )
 
 
-def find_cautions(
+def regression_cautions(analysis: Analysis) -> list[Caution]:
+    """Run the checks on a regression network."""
+    first = analysis.first
+    mean_squares = analysis.spectrum.column_squares / first.examples.y.size
+    rows = _row_statistics(analysis, outlying_inputs(analysis))._replace(
+        is_centred=is_centred(first.column_means, mean_squares), judge_training_errors=True
+    )
+    shared = run_checklist(
+        rows, WAYS_OUT, fundamental=[_missing_constant(analysis)], about_errors=_noise(analysis)
+    )
+    return _with_common_checks(analysis, shared)
+
+
+def discrete_cautions(
     analysis: Analysis,
-    far_rows: Caution | None,
+    about_far_rows: Caution | None,
     *,
+    about_errors: Outcomes,
     fundamental: Outcomes = (),
-    about_errors: Outcomes = (),
+    offset: Array | float = 0.0,
 ) -> list[Caution]:
-    """Run the checklist. Labels and counts pass their own checks, as `checklist` describes."""
-    rows = _row_statistics(analysis, far_rows)
-    if analysis.noise_std is None:
-        shared = checklist.find_cautions(
-            rows, WAYS_OUT, fundamental=fundamental, about_errors=about_errors
-        )
-    else:
-        shared = checklist.find_cautions(
-            rows, WAYS_OUT, fundamental=[_missing_constant(analysis)], noise=_noise(analysis)
-        )
+    """Run the checks on labels or counts, with the caller's own, as `run_checklist` describes."""
+    rows = _row_statistics(analysis, about_far_rows, offset)
+    shared = run_checklist(rows, WAYS_OUT, fundamental=fundamental, about_errors=about_errors)
+    return _with_common_checks(analysis, shared)
+
+
+def _with_common_checks(analysis: Analysis, shared: list[Caution]) -> list[Caution]:
     return failures([_few_digits(analysis), *shared, _unfinished_variances(analysis)])
 
 
@@ -49,36 +69,32 @@ def outlying_inputs(analysis: Analysis) -> Caution | None:
 
     The variances are left-out ones, since a far row shrinks those that it takes part in.
     """
-    if analysis.noise_std is not None:
-        variances = analysis.second.full.variances
+    if analysis.is_regression:
+        variances = analysis.second.full.relative_variances
     else:  # undo the weights, which are near zero at a far row that is classified with certainty
         variances = analysis.second.diagonal_variances / analysis.first.examples.roots**2
     return row_checks.outlying_inputs(np.sqrt(variances.sum(axis=1)))
 
 
-def _row_statistics(analysis: Analysis, far_rows: Caution | None) -> RowStatistics:
-    first = analysis.first
-    examples = first.examples
+def _row_statistics(
+    analysis: Analysis, about_far_rows: Caution | None, offset: Array | float = 0.0
+) -> RowStatistics:
+    examples = analysis.first.examples
     full = analysis.second.full
     variances = analysis.left_out_variances
-    is_regression = analysis.noise_std is not None  # other rows have weights, which undo centring
-    mean_squares = analysis.spectrum.column_squares / examples.y.size
     return RowStatistics(
         temperature=analysis.temperature,
         effective_parameters=analysis.effective_parameters,
         epistemic_inflation=analysis.epistemic_inflation,
         left_out=left_out_predictions(examples.y, full.errors, variances, analysis.noise_std),
         y=examples.y,
-        fitted=examples.outputs,
+        predictions=examples.outputs - offset,
         residuals=full.residuals,
         errors=full.errors,
-        leverages=full.variances / (1 + full.variances),
-        exact_variances=variances[0].sum(axis=1),
-        diagonal_variances=variances[1].sum(axis=1),
-        far_rows=far_rows,
-        copy_numbers=first.copy_numbers,
-        is_centred=is_regression and is_centred(first.column_means, mean_squares),
-        is_network=is_regression,
+        leverages=full.leverages,
+        influence=influential_rows(*variances.sum(axis=2)),
+        about_far_rows=about_far_rows,
+        copy_numbers=analysis.first.copy_numbers,
     )
 
 
@@ -116,38 +132,46 @@ def _missing_constant(analysis: Analysis) -> Caution | None:
 
 def _noise(analysis: Analysis) -> NoiseChecks:
     wrong_noise = None
-    if analysis.noise_given:
+    if analysis.noise_was_fixed:
         given = analysis.hyperparameters.noise_variance**0.5
         wrong_noise = own_fit.wrong_noise(given, _preferred_noise(analysis))
     cure = "The network may have memorised y. Pass noise_std, or train with more weight decay."
-    return NoiseChecks(analysis.noise_given, wrong_noise, cure_for_too_few_rows=lambda: cure)
+    return NoiseChecks(analysis.noise_was_fixed, wrong_noise, cure_for_too_few_rows=lambda: cure)
 
 
 def _preferred_noise(analysis: Analysis) -> own_fit.PreferredNoise:
     """Measure σ by the evidence if the targets z are known, else by the network's residuals."""
-    given = analysis.hyperparameters
-    evidence = analysis.evidence
-    residuals = analysis.first.examples.residuals
-
-    # With the evidence at hand, the residuals give only a floor, so they need no correction for γ.
-    spare_rows = residuals.size - (given.effective_parameters if evidence is None else 0)
-    noise_variance = float(np.sum(residuals**2)) / max(spare_rows, 1e-100)
-    ratio = max(noise_variance / given.noise_variance, TINY)
-    gain = spare_rows * (ratio - 1 - np.log(ratio)) / 2
-    if evidence is not None:
-        best = evidence.maximise(None, given.prior_variance)
-        noise_variance = best.noise_variance
-        # No σ below the network's training error will do, whatever the evidence says.
-        gain_from_floor = gain if ratio > 1 else 0.0
-        gain = max(gain_from_floor, evidence.log_evidence(best) - evidence.log_evidence(given))
-
-    ridge = noise_variance / given.prior_variance or TINY
+    if analysis.evidence is None:
+        noise_variance, gain = _noise_from_residuals(analysis, analysis.effective_parameters)
+    else:
+        noise_variance, gain = _noise_from_evidence(analysis, analysis.evidence)
+    if noise_variance == 0:
+        return own_fit.PreferredNoise(gain=gain)
+    ridge = max(noise_variance / analysis.hyperparameters.prior_variance, TINY)
     diagonal = analysis.first.column_squares.totals * analysis.first.sketch.factors**2
-    return own_fit.PreferredNoise(
-        noise_std=noise_variance**0.5 or None,
-        gain=gain,
-        refit_temperature=own_fit.refit_temperature(analysis.spectrum, diagonal, ridge),
-    )
+    temperature = own_fit.refit_temperature(analysis.spectrum, diagonal, ridge)
+    return own_fit.PreferredNoise(noise_variance**0.5, gain, temperature)
+
+
+def _noise_from_residuals(analysis: Analysis, parameters: float) -> tuple[float, float]:
+    """Return σ² after allowing for so many `parameters`, and its gain over the given σ²."""
+    residuals = analysis.first.examples.residuals
+    spare_rows = residuals.size - parameters
+    noise_variance = float(np.sum(residuals**2)) / max(spare_rows, 1e-100)
+    ratio = max(noise_variance / analysis.hyperparameters.noise_variance, TINY)
+    return noise_variance, spare_rows * (ratio - 1 - np.log(ratio)) / 2
+
+
+def _noise_from_evidence(analysis: Analysis, evidence: Evidence) -> tuple[float, float]:
+    """Return the evidence's σ², and its gain over the given σ²."""
+    given = analysis.hyperparameters
+    best = evidence.maximise(None, given.prior_variance)
+    gains = [0.0, evidence.log_evidence(best) - evidence.log_evidence(given)]
+    # No σ below the network's training error will do, whatever the evidence says.
+    training_error, gain_from_floor = _noise_from_residuals(analysis, parameters=0)
+    if training_error > given.noise_variance:
+        gains.append(gain_from_floor)
+    return best.noise_variance, max(gains)
 
 
 # Labels and counts
@@ -161,7 +185,8 @@ def explains_nothing(
     baseline_loss = likelihood.baseline_loss(y, offset)
     share = 1 - loss / (baseline_loss or loss or 1)
     # An overconfident model has a high loss even if it explains much, so try it softened too.
-    least_loss = min(loss, likelihood.loss(y, outputs / _SOFTENING))
+    softened = offset + (outputs - offset) / _SOFTENING
+    least_loss = min(loss, likelihood.loss(y, softened))
     if row_checks.beats_rival(share, nats=baseline_loss - least_loss):
         return None
     return Caution(

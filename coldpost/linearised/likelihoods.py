@@ -30,13 +30,13 @@ class Likelihood(ABC):
 
 @dataclass(frozen=True)
 class Gaussian(Likelihood):
-    """Regression, with one σ for all outputs. It is None until it has been chosen."""
+    """Regression, with one σ for all outputs."""
 
-    noise_std: float | None
+    known_noise_std: float | None  # None if it is still to be found
 
     @property
     def noise_variance(self) -> float | None:
-        return None if self.noise_std is None else self.noise_std**2
+        return None if self.known_noise_std is None else self.known_noise_std**2
 
     def batch(self, jacobian: Array, outputs: Array, y: Any, where: str) -> Batch:
         n_examples, n_outputs = outputs.shape

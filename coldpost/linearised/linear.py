@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import Array, ArrayLike, Seed, check, frozen
-from ..diagnosis.row_checks import TINY
-from ..diagnosis.training_rows import column_names
+from .._inputs import TINY, Array, ArrayLike, Seed, check, frozen
+from ..diagnosis.columns import column_names
 from . import linear_checks
 from .analysis import SKETCH_SIZE, ModelArguments, analyse, prior_and_scale
 from .batches import LinearBatches
@@ -148,7 +147,7 @@ def _report_fields(
         prior_variance=np.tile(priors, model.n_outputs), mean=None, variances=own_variances
     )
     batches = LinearBatches(model.features, mode.weights, model.offset, model.y)
-    analysis = analyse(batches, model.likelihood, at_mode)
+    analysis = analyse(batches, model.likelihood, at_mode, outputs_are_callers=False)
     cautions = linear_checks.find_cautions(
         model, mode, analysis, by_evidence=prior is None, own_mean=own_mean, column_names=names
     )

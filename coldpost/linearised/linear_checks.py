@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.special import ndtri
 
-from .._inputs import Array, quoted
+from .._inputs import TINY, Array, quoted
 from ..diagnosis import row_checks
 from ..diagnosis.cautions import Caution, Kind
 from ..diagnosis.checklist import Outcomes, failures
-from ..diagnosis.row_checks import CHANCE, TINY
+from ..diagnosis.row_checks import CHANCE
 from . import count_checks, laplace_checks
 from .analysis import Analysis
 from .likelihoods import POISSON
@@ -30,23 +30,30 @@ def find_cautions(
     column_names: tuple[str, ...],
 ) -> list[Caution]:
     """Run every check. `by_evidence` says whether the evidence set the prior."""
-    # Rows that hold only zeros look far out too, and that is no sign of a typing error.
-    far_rows = count_checks.only_zeros(analysis) if model.likelihood is POISSON else None
-    far_rows = far_rows or _outlying_inputs(model, analysis)
-
-    # Such rows spoil the fit, and the later checks would then point to other causes.
+    about_far_rows = _about_far_rows(model, analysis)
     fundamental = [_prior_at_bound(mode)]
     about_errors: Outcomes = ()
-    if far_rows is None:
+    # Far rows spoil the fit, and these checks would then point to other causes.
+    if about_far_rows is None:
         if by_evidence:
             fundamental.insert(0, _hidden_column(model, mode, column_names))
         about_errors = _about_errors(model, mode, analysis, by_evidence)
-    cautions = laplace_checks.find_cautions(
-        analysis, far_rows, fundamental=fundamental, about_errors=about_errors
+    cautions = laplace_checks.discrete_cautions(
+        analysis,
+        about_far_rows,
+        about_errors=about_errors,
+        fundamental=fundamental,
+        offset=model.offset,
     )
     if own_mean is not None:
         cautions += failures([_unfinished_mean(model, mode, analysis, own_mean)])
     return cautions
+
+
+def _about_far_rows(model: LinearModel, analysis: Analysis) -> Caution | None:
+    """Check for rows that the fit knows little about. Zero counts can do that, with no mistake."""
+    only_zeros = count_checks.only_zeros(analysis) if model.likelihood is POISSON else None
+    return only_zeros or _outlying_inputs(model, analysis)
 
 
 def _about_errors(

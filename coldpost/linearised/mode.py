@@ -175,7 +175,8 @@ class _PriorSearch:
         for decades in steps:
             log_evidence = self._try(decades)
             behind = self._log_evidences[self._best] - log_evidence
-            # A wider prior can win back no more than the loss that is left.
+            # A wider prior can win back no more than the loss that is left. Going down, the
+            # loss grows, so it is `_HOPELESS` that ends the scan.
             mode = self._modes[decades]
             loss_left = self._model.penalised_loss(mode.weights, mode.prior_variance)
             if behind > min(_HOPELESS, loss_left):

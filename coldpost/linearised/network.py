@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import Array, ArrayLike, Seed, check, quoted
+from .._inputs import Array, ArrayLike, Seed, check, listed, quoted
 from ..diagnosis.cautions import Caution, Kind
-from ..diagnosis.checklist import Outcomes, failures
+from ..diagnosis.checklist import failures
 from ..diagnosis.leaving_out import CLOSE_ENOUGH
-from ..diagnosis.row_checks import listed
 from . import laplace_checks
 from .analysis import SKETCH_SIZE, Analysis, ModelArguments, analyse
 from .likelihoods import CATEGORICAL, Gaussian, Likelihood
@@ -103,11 +102,7 @@ def diagnose_network(
     cautions = [
         _no_gradient(analysis.first.column_squares.totals, getattr(batches, "sizes", {})),
         _prior_at_bound(analysis) or _prior_too_wide(analysis),
-        *laplace_checks.find_cautions(
-            analysis,
-            laplace_checks.outlying_inputs(analysis),
-            about_errors=_classifier_checks(analysis),
-        ),
+        *_shared_cautions(analysis),
         _weight_noise(analysis),
     ]
     return NetworkDiagnosis(
@@ -161,7 +156,7 @@ def _prior_at_bound(analysis: Analysis) -> Caution | None:
 
 def _prior_too_wide(analysis: Analysis) -> Caution | None:
     """Check for a prior that pretrained weights have made too wide to constrain the fit."""
-    if analysis.prior_given:
+    if analysis.prior_was_fixed:
         return None
     y = analysis.first.examples.y
     if analysis.likelihood is CATEGORICAL:
@@ -184,15 +179,20 @@ def _prior_too_wide(analysis: Analysis) -> Caution | None:
     )
 
 
-def _classifier_checks(analysis: Analysis) -> Outcomes:
-    if analysis.likelihood is CATEGORICAL:
-        # A good network can have a high left-out loss, so only its training loss is judged.
-        examples = analysis.first.examples
-        no_offset = np.zeros(examples.y.shape)
-        yield laplace_checks.explains_nothing(
+def _shared_cautions(analysis: Analysis) -> list[Caution]:
+    if analysis.is_regression:
+        return laplace_checks.regression_cautions(analysis)
+    # A good network can have a high left-out loss, so only its training loss is judged.
+    examples = analysis.first.examples
+    no_offset = np.zeros(examples.y.shape)
+    about_errors = [
+        laplace_checks.explains_nothing(
             CATEGORICAL, examples.y, examples.outputs, no_offset, "even on its training rows"
-        )
-        yield laplace_checks.collapsed_confidence(analysis)
+        ),
+        laplace_checks.collapsed_confidence(analysis),
+    ]
+    about_far_rows = laplace_checks.outlying_inputs(analysis)
+    return laplace_checks.discrete_cautions(analysis, about_far_rows, about_errors=about_errors)
 
 
 def _weight_noise(analysis: Analysis) -> Caution | None:

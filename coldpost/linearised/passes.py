@@ -13,7 +13,7 @@ from .._numerics.spectrum import Spectrum, Wide
 from ..diagnosis.leaving_out import diagonal_left_out
 from .batches import Batch
 from .hyperparameters import SketchHyperparameters
-from .leverages import LeftOutRows, StreamedLeverages, from_complete_basis
+from .left_out_examples import LeftOutExamples, StreamedLeavingOut, from_complete_basis
 from .sketch import Sketch
 from .streaming import Examples
 from .sums import NEARLY_ALL, ColumnSquares, GramRows
@@ -27,7 +27,7 @@ class FirstPass(NamedTuple):
     column_squares: ColumnSquares  # the diagonal of ΦᵀΦ
     column_means: Array  # of Z
     sketch: Sketch
-    weights: Array | None  # the trained ones, if the linearised regression is to be refitted
+    weights: Array | None  # the trained ones, if they are needed for the targets z
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -40,7 +40,7 @@ def add_up(
     column_squares = ColumnSquares(len(sketch.factors))
     column_sums = np.zeros(gram_rows.width)
     for batch in batches:
-        targets = np.empty(batch.outputs.shape)
+        targets = np.empty(batch.outputs.shape)  # which the next loop fills
         for _, columns, squares in batch.squared_tiles(weights, targets):
             column_squares.add(columns, squares)
         batch.require_finite(column_squares.totals)
@@ -64,8 +64,8 @@ def add_up(
 class SecondPass(NamedTuple):
     """Each example's left-out figures, in the order of the first pass."""
 
-    full: LeftOutRows
-    diagonal_variances: Array  # (examples, C)
+    full: LeftOutExamples
+    diagonal_variances: Array  # left out, and not over σ²: (examples, C)
 
 
 @np.errstate(over="ignore", invalid="ignore", divide="ignore")
@@ -83,21 +83,21 @@ def leave_out(
     others = first.column_squares.others + ridges
     is_dominated = others < (1 - NEARLY_ALL) * totals
     ridge = hyperparameters.sketch_ridge
-    refit = first.weights is not None
+    has_targets = first.weights is not None
 
-    # A wide spectrum has kept all of Z's rows. Otherwise they must be sketched again.
-    leverages = None
-    weights = None
+    # A wide spectrum has kept all of Z's rows. Otherwise they, and z, must be made again.
+    streamed = None
+    weights_for_targets = None
     if not isinstance(spectrum, Wide):
-        leverages = StreamedLeverages(spectrum, ridge, first.sketch.tolerance, refit)
-        weights = first.weights
+        streamed = StreamedLeavingOut(spectrum, ridge, first.sketch.tolerance, has_targets)
+        weights_for_targets = first.weights
 
     parts = []
     diagonal_parts = []
     for batch in batches:
         diagonal = np.zeros(batch.outputs.shape)
-        targets = np.empty(batch.outputs.shape)
-        for examples, columns, squares in batch.squared_tiles(weights, targets):
+        targets = np.empty(batch.outputs.shape)  # which the next loop fills
+        for examples, columns, squares in batch.squared_tiles(weights_for_targets, targets):
             rest = others[columns] if is_dominated[columns].any() else None
             diagonal[examples] += diagonal_left_out(
                 squares, totals[columns], variances[columns], rest
@@ -105,16 +105,16 @@ def leave_out(
         batch.require_finite(diagonal)
         parts.append(Examples.of(batch))
         diagonal_parts.append(diagonal)
-        if leverages is not None:
+        if streamed is not None:
             for examples, block in batch.sketched(first.sketch, targets):
-                leverages.add(block, batch.residuals[examples])
+                streamed.add(block, batch.residuals[examples])
 
     order = first.examples.positions_in(parts)
-    if leverages is not None:
-        full = LeftOutRows(*(field[order] for field in leverages.finish()))
+    if streamed is not None:
+        full = LeftOutExamples(*(field[order] for field in streamed.finish()))
     else:
         assert isinstance(spectrum, Wide)
-        projections = spectrum.projections if refit else None
+        projections = spectrum.projections if has_targets else None
         full = from_complete_basis(
             spectrum.left, spectrum.eigenvalues, ridge, first.examples.residuals, projections
         )

@@ -49,24 +49,35 @@ class Sketch(Immutable):
         return cls(size, scale * rng.choice([-1.0, 1.0], d), projection)
 
     @property
+    def is_projected(self) -> bool:
+        """Whether any weights are merged. If not, Z is Φ with its columns scaled."""
+        return self.projection is not None
+
+    @property
+    def folded_width(self) -> int:
+        """The length of the longest row that projecting holds in float64."""
+        return self.size if self.projection is None else int(self.projection.shape[0])
+
+    @property
     def mixing(self) -> float:
         """The 1/k of the ridge's correction: how strongly two weights are mixed, on average."""
-        if self.projection is None:
+        if not self.is_projected:
             return 0.0
-        from_folding = 1 / int(self.projection.shape[0]) - 1 / len(self.factors)
+        # Folding is a projection too, and adds its own mixing. That is 0 if nothing was folded.
+        from_folding = 1 / self.folded_width - 1 / len(self.factors)
         return 1 / self.size + from_folding
 
     @property
     def tolerance(self) -> float:
         """The relative rounding error to allow. A sketch is itself about 1% off."""
-        return 1e-3 if self.mixing else 1e-8
+        return 1e-3 if self.is_projected else 1e-8
 
     def __call__(self, jacobian: Array) -> Array:
         """Project (examples, C, d) to (examples, C, size), in float64."""
         if self.projection is None:
             return np.asarray(jacobian * self.factors, dtype=np.float64)
         n_examples, n_outputs, n_weights = jacobian.shape
-        width = self.projection.shape[0]
+        width = self.folded_width
         n_left_over = n_weights % width
         end = n_weights - n_left_over  # of the whole pieces
         pieces = jacobian[..., :end].reshape(n_examples, n_outputs, -1, width)

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inputs import Array, check, copy_numbers, frozen
+from .._inputs import TINY, Array, check, copy_numbers, frozen
 from ..diagnosis.progress import progress
-from ..diagnosis.row_checks import TINY
 from .batches import Batch, checked_arrays
 from .likelihoods import Likelihood
 

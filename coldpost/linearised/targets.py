@@ -59,15 +59,15 @@ def class_numbers(y: Any, n_rows: int, classes: Array) -> Array:
     return np.array([[number_of[label]] for label in labels])
 
 
-def checked_counts(counts: Any, n_rows: int) -> Array:
+def checked_counts(counts: Any, n_rows: int, name: str = "counts") -> Array:
     """Return one column of whole numbers from 0 up."""
-    y = check.vector("counts", counts, n_rows, "row of features")
+    y = check.vector(name, counts, n_rows, "row of features")
     is_bad = (y < 0) | (y % 1 != 0) | (y > _LARGEST_COUNT)
     if is_bad.any():
         row = int(is_bad.argmax())
         value = float(y[row])
         raise ValueError(
-            f"counts has {repr(value).removesuffix('.0')} at row {row}, but must hold whole "
+            f"{name} has {repr(value).removesuffix('.0')} at row {row}, but must hold whole "
             f"numbers from 0 to {_LARGEST_COUNT:.0e}. {_cure_for_count(value)}"
         )
     return y[:, None]

@@ -194,7 +194,7 @@ def test_bad_arguments_are_named():
         checked.predict(NEW, candidate="tuned full posterior")
     with pytest.raises(ValueError, match="Call its predict"):
         checked.predict_proba(NEW)
-    with pytest.raises(TypeError, match="offset"):
+    with pytest.raises(TypeError, match="offset was given, but this kind of report takes none"):
         checked.predict(NEW, offset=0)
     with pytest.raises(TypeError, match="tune_noise must be True or False"):
         regression().validate(NEW, Y[60:], tune_noise="no")

@@ -71,14 +71,16 @@ def test_groups_match_refitting(name, noise_std):
 @pytest.mark.parametrize("noise_std", [1, 1e-2, 1e-3, 1e-8])
 @pytest.mark.parametrize("name", ["tall", "tall, some indicators", "twins", "stretches of a curve"])
 def test_the_route_of_large_groups_matches_refitting(name, noise_std, monkeypatch):
-    monkeypatch.setattr("coldpost.diagnosis.variances._SMALL_GROUP", 0)
-    monkeypatch.setattr("coldpost.diagnosis.variances._GROUP_BLOCK", 1)  # several pieces a group
+    monkeypatch.setattr("coldpost.diagnosis.left_out_rows._SMALL_GROUP", 0)
+    monkeypatch.setattr(
+        "coldpost.diagnosis.left_out_rows._GROUP_BLOCK", 1
+    )  # several pieces a group
     assert_matches_refitting(*designs()[name], noise_std)
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
 def test_well_conditioned_large_groups_are_not_refactorised(dtype, monkeypatch):
-    monkeypatch.delattr("coldpost.diagnosis.variances._Refactoriser")
+    monkeypatch.delattr("coldpost.diagnosis.left_out_rows._Refactoriser")
     features = np.random.default_rng(0).normal(size=(600, 50)).astype(dtype)
     groups = np.repeat(np.arange(6), [3, 40, 41, 51, 165, 300])
     y, precise = features[:, 0] + features[:, 1] ** 2, features.astype(float)
@@ -96,7 +98,7 @@ def test_a_y_in_whole_numbers_copies_no_large_share_of_the_features():
 
 @pytest.mark.parametrize("name", ["tall, indicators", "tall, some indicators"])
 def test_the_halving_and_refitting_of_many_awkward_rows(name, monkeypatch):
-    monkeypatch.setattr("coldpost.diagnosis.variances._SMALL_SIDE", 0)
+    monkeypatch.setattr("coldpost.diagnosis.left_out_rows._SMALL_SIDE", 0)
     features, groups = designs()[name]
     extra = np.random.default_rng(2).normal(size=(20, features.shape[1])) * (
         features[groups == 5][0] != 0
@@ -155,3 +157,13 @@ def test_bad_labels_are_refused_by_name():
     for labels in (NUMBERS[1:], np.c_[NUMBERS, NUMBERS], "site", [], np.zeros(12), [{}] * 12):
         with pytest.raises((ValueError, TypeError), match=r"^groups "):
             temperature(labels)
+
+
+def test_copies_that_leave_together_are_not_said_to_predict_each_other():
+    rng = np.random.default_rng(0)
+    features = np.repeat(rng.normal(size=(30, 60)), 2, axis=0)
+    y = features @ rng.normal(size=60)
+    given = {"noise_std": 0.1, "prior_variance": 1}
+    for groups, is_said in (np.arange(60) // 2, False), (np.arange(60) % 30, True):
+        report = cp.diagnose(features, y, groups=groups, **given)
+        assert ("repeated_rows" in [caution.kind for caution in report.cautions]) is is_said

@@ -176,7 +176,7 @@ LOGITS = cp.diagnose_network(
         (lambda: CLASSIFIER.validate(NEW, np.eye(3)[np.arange(200) % 3]), "one-hot"),
         (lambda: CLASSIFIER.validate(NEW[:3], LABELS[:3]), "3 held-out rows"),
         (lambda: POISSON.validate(NEW, COUNTS), "offset is missing"),
-        (lambda: POISSON.validate(NEW, -COUNTS, offset=0), "counts has -"),
+        (lambda: POISSON.validate(NEW, -COUNTS, offset=0), "y has -"),
         (lambda: NETWORK.validate([problem(d=9)]), r"\(1, 9\), but .*\(1, 8\)"),
         (lambda: NETWORK.validate([problem(n=4)]), "4 held-out rows"),
         (lambda: NETWORK.validate([]), "batches is empty"),

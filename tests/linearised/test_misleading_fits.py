@@ -216,3 +216,25 @@ def test_pytorchs_mark_for_ignored_rows_is_warned_of():
     features, _, labels = table()
     with pytest.warns(UserWarning, match="labels has -100, which is taken as one more class"):
         cp.diagnose_classifier(features, np.r_[-100, labels[1:]], prior_variance=1)
+
+
+def test_a_linear_classifiers_own_logits_are_never_taken_for_probabilities():
+    report = cp.diagnose_classifier(np.ones((100, 1)), np.arange(100) < 90, prior_variance=0.04)
+    assert 0 < report.mean[0] < 1
+
+
+def test_an_offset_does_not_hide_repeated_inputs():
+    rng = np.random.default_rng(0)
+    x = np.repeat(np.linspace(-2, 2, 8), 25)
+    offset = rng.normal(size=200)
+    counts = rng.poisson(np.exp(1 + np.sin(2 * x) + offset))
+    features = cp.RandomFourierFeatures(80, rng=0)(x)
+    assert "repeated_inputs" in kinds(cp.diagnose_counts(features, counts, offset=offset))
+
+
+def test_a_useless_offset_is_not_credited_to_the_features():
+    rng = np.random.default_rng(0)
+    offset = rng.normal(0, 1.5, 300)
+    counts = rng.poisson(1, 300)
+    report = cp.diagnose_counts(np.ones((300, 1)), counts, offset=offset, prior_variance=1)
+    assert "explains_nothing" in kinds(report)

@@ -309,7 +309,7 @@ CLASSES = {"likelihood": "classification", "noise_std": None}
         ([(J, F + np.inf, Y)], {}, "outputs of batch 0 .*infinity"),
         ([(J, F, Y[:3])], {}, "y of batch 0 has 3 rows"),
         ([(J[:0], F[:0], Y[:0])], {}, "jacobian of batch 0 has shape"),
-        ([(J, F, Y), (J[:, :2], F, Y)], {}, "batch 1 has .* first batch had"),
+        ([(J, F, Y), (J[:, :2], F, Y)], {}, "batch 1 has .* the model has"),
         ([(np.broadcast_to(1.0, (1, 10**8 + 1)), [0], [0])], {}, "limits are"),
         ([(J, F, Y)], {"likelihood": "poisson"}, "likelihood is 'poisson'"),
         ([(J, F, Y)], {"likelihood": "classification"}, "noise_std is for regression"),

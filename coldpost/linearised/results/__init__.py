@@ -2,7 +2,7 @@
 
     linearised_report       what they all hold, and how they predict from a Jacobian
         network_report      `NetworkDiagnosis`
-        linear_report       what a model adds that holds its own weights
+        glm_report          what labels and counts add: weights of their own
             classifier_report   `ClassifierDiagnosis`
             count_report        `CountDiagnosis`, and its `CountPrediction`
 

@@ -8,13 +8,14 @@ from ..._inputs import Array, ArrayLike
 from ...diagnosis.candidates import compare_candidates
 from ...diagnosis.held_out import Predictor
 from ...diagnosis.validation import Validation
+from ..likelihoods import CATEGORICAL
 from ..targets import class_numbers
+from .glm_report import GlmReport
 from .held_out_discrete import HeldOutLabels
-from .linear_report import LinearReport
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ClassifierDiagnosis(LinearReport):
+class ClassifierDiagnosis(GlmReport):
     """A report on a linear classifier's diagonal posterior. Made by `diagnose_classifier`.
 
     It has all that a `Report` has, and the following.
@@ -35,6 +36,8 @@ class ClassifierDiagnosis(LinearReport):
 
     classes: Array
     mean: Array
+
+    _likelihood = CATEGORICAL
 
     def predict_proba(
         self, features: ArrayLike, temperature: float | None = None, exact: bool = False

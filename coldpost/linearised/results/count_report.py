@@ -14,8 +14,8 @@ from ...diagnosis.validation import Validation
 from ..likelihoods import POISSON
 from ..probabilities import count_quantiles, counts_inside, log_count_probabilities
 from ..targets import checked_counts
+from .glm_report import GlmReport
 from .held_out_discrete import HeldOutCounts
-from .linear_report import LinearReport
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ class CountPrediction(Immutable):
         >>> report.predict([[1]]).interval()
         (array([4.]), array([18.]))
         """
-        tail = (1 - _checked_level(level)) / 2
+        tail = (1 - check.interval_level(level)) / 2
         lower = count_quantiles(tail, self.log_rate, self.log_rate_variance)
         upper = count_quantiles(1 - tail, self.log_rate, self.log_rate_variance)
         return lower, upper
@@ -114,19 +114,14 @@ class CountPrediction(Immutable):
         0.5
         """
         y = checked_counts(counts, len(self.log_rate))[:, 0]
-        inside = counts_inside(y, self.log_rate, self.log_rate_variance, _checked_level(level))
+        inside = counts_inside(
+            y, self.log_rate, self.log_rate_variance, check.interval_level(level)
+        )
         return float(inside.mean())
 
 
-def _checked_level(level: float) -> float:
-    level = check.positive("level", level)
-    if level >= 1:
-        raise ValueError(f"level is {level:g}, but must be below 1, such as 0.95.")
-    return level
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class CountDiagnosis(LinearReport):
+class CountDiagnosis(GlmReport):
     """A report on a Poisson regression's diagonal posterior. Made by `diagnose_counts`.
 
     It has all that a `Report` has, and the following.
@@ -145,7 +140,9 @@ class CountDiagnosis(LinearReport):
 
     mean: Array
     _has_offset: bool
+
     _likelihood = POISSON
+    _row_options = ("offset",)
 
     def predict(
         self,
@@ -216,7 +213,7 @@ class CountDiagnosis(LinearReport):
         if self._has_offset and offset is None:
             raise ValueError("offset is missing, but the fit had one. Pass these rows' offset.")
         rows = self._batches(features, offset)
-        rows = replace(rows, y=checked_counts(y, len(rows.features)))
+        rows = replace(rows, y=checked_counts(y, len(rows.features), "y"))
         held_out = HeldOutCounts(*self._read_held_out(rows), self._own_outputs(rows))
         return compare_candidates(self, held_out)
 

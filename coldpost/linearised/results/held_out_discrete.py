@@ -5,9 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._inputs import Array
+from ..._inputs import TINY, Array
 from ...diagnosis.held_out import ALL_ROWS, LEVEL, HeldOut, Predictor
-from ...diagnosis.row_checks import TINY
 from ..likelihoods import CATEGORICAL, POISSON
 from ..probabilities import LabelProbabilities, counts_inside, log_count_probabilities
 

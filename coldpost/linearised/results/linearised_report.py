@@ -1,5 +1,6 @@
 """What the reports on classifiers, counts and networks share."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
@@ -16,7 +17,7 @@ from ...diagnosis.training_rows import TrainingRows
 from ...posterior import Prediction
 from ...tables import Table
 from ..analysis import Analysis
-from ..likelihoods import CATEGORICAL, POISSON, Gaussian, Likelihood, class_logits
+from ..likelihoods import CATEGORICAL, POISSON, Likelihood, class_logits
 from ..probabilities import mean_probabilities
 from ..sketch import Sketch
 from ..streaming import read_jacobians, with_targets
@@ -124,8 +125,9 @@ class LinearisedReport(Report):
         return frozen(self.temperature * self._untempered)
 
     @property
+    @abstractmethod
     def _likelihood(self) -> Likelihood:
-        return CATEGORICAL if self.noise_std is None else Gaussian(self.noise_std)
+        """How y depends on the outputs."""
 
     @property
     def _jacobian_shape(self) -> tuple[int, int]:
@@ -240,7 +242,7 @@ class LinearisedReport(Report):
             ("effective parameters", f"{self.effective_parameters:.1f} of {n_weights:,}"),
             ("prior_variance", prior),
         ]
-        if self._sketch.mixing:
+        if self._sketch.is_projected:
             rows.append(("columns of the sketch", f"{self._sketch.size:,}"))
         if self.noise_std is not None:
             rows.append(("noise_std", self.noise_std))

@@ -12,11 +12,11 @@ from ..._numerics.fit_warnings import warn
 from ...diagnosis.candidates import compare_candidates
 from ...diagnosis.held_out import HeldOutRegression, Predictor
 from ...diagnosis.leaving_out import LeftOut
-from ...diagnosis.report import SCOPE, checked_flag, constant_band
+from ...diagnosis.report import SCOPE, constant_band
 from ...diagnosis.validation import Validation
 from ...posterior import Prediction
 from ..batches import checked_arrays
-from ..likelihoods import CATEGORICAL
+from ..likelihoods import CATEGORICAL, Gaussian, Likelihood
 from ..streaming import weight_sample
 from .held_out_discrete import HeldOutLabels
 from .linearised_report import LinearisedReport, differ_from_laplace
@@ -67,7 +67,12 @@ class NetworkDiagnosis(LinearisedReport):
     _input_names: tuple[str, ...] | None = field(default=None, kw_only=True)
 
     _rows_argument = "jacobian"
+    _row_options = ("outputs",)
     _scope = SCOPE  # its first paragraph has already said to validate
+
+    @property
+    def _likelihood(self) -> Likelihood:
+        return CATEGORICAL if self.noise_std is None else Gaussian(self.noise_std)
 
     @property
     def left_out(self) -> LeftOut | None:
@@ -187,7 +192,7 @@ class NetworkDiagnosis(LinearisedReport):
         >>> round(coverage["full posterior"], 2), round(coverage["tuned full posterior"], 2)
         (0.69, 0.95)
         """
-        tune_noise = checked_flag("tune_noise", tune_noise)
+        tune_noise = check.flag("tune_noise", tune_noise)
         self._warn_if_retrained(batches)
         if self.noise_std is None:
             if tune_noise:

@@ -1,4 +1,4 @@
-"""What the reports on labels and on counts share: a linear model, whose weights they hold."""
+"""What the reports on labels and on counts share: a generalised linear model (GLM)."""
 
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from ..._inputs import Array, ArrayLike, check
+from ...diagnosis.columns import require_same_columns
 from ...diagnosis.held_out import Predictor
-from ...diagnosis.training_rows import require_same_columns
 from ..batches import LinearBatches
 from ..targets import checked_offset
 from .linearised_report import LinearisedReport, differ_from_laplace
@@ -16,7 +16,7 @@ _NEAR_MODE = 0.02  # a mean that moves the log rates or log odds by less is the 
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearReport(LinearisedReport):
+class GlmReport(LinearisedReport):
     """A report on a linear model. It builds its own Jacobians, so it predicts from features."""
 
     # The defaults also complete a report that was pickled without these fields.
@@ -67,5 +67,7 @@ class LinearReport(LinearisedReport):
                 'report predicts from the mode, and validate also scores "your fit" as it stands.'
             )
         elif self.variance_ratios is not None:
-            remarks[-1] += " Pass mean too: if it was fitted with them, refit rather than rescale."
+            remarks.append(
+                "Pass mean too. If it was fitted with those variances, refit rather than rescale."
+            )
         return remarks

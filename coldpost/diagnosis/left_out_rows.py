@@ -1,4 +1,4 @@
-"""A regression's variances at its training rows, as fitted and with each group left out."""
+"""A regression's errors and variances at its training rows, in the fit and left out of it."""
 
 from collections.abc import Callable
 from functools import partial
@@ -30,16 +30,16 @@ _SMALL_SIDE = 256  # an SVD of this many rows is too quick to be worth splitting
 
 
 class ExactRows(NamedTuple):
-    """The exact posterior at each training row. Variances are in units of σ²."""
+    """The exact posterior at each training row."""
 
     leverages: Array  # h = φᵀΣφ/σ²
     residuals: Array  # y − φᵀμ
-    left_out_variances: Array  # h/(1 − h), for a row alone
+    relative_left_out_variances: Array  # h/(1 − h), for a row alone
     left_out_errors: Array  # (y − φᵀμ)/(1 − h), for a row alone
 
     def record(self, rows: Array, left_out: LeftOutGroups) -> None:
         """Fill in the left-out figures of some rows."""
-        self.left_out_variances[rows] = left_out.variances
+        self.relative_left_out_variances[rows] = left_out.variances
         self.left_out_errors[rows] = left_out.errors
 
 
@@ -138,9 +138,9 @@ def _times_factor(covariance: Dense) -> Callable[[Array], Array]:
 class _Downdater(NamedTuple):
     """Subtracts a large group, a piece at a time, so that its rows are never all copied.
 
-    Write Σ/σ² = FᵀF, and z = Fφ for each of the group's rows. Then K = Σᵢ zᵢzᵢᵀ is d × d, and has
+    Write Σ/σ² = FᵀF, and u = Fφ for each of the group's rows. Then K = Σᵢ uᵢuᵢᵀ is d × d, and has
     the non-zero eigenvalues of H. Without the group, the covariance is Fᵀ(I − K)⁻¹F. So a row's
-    variance is zᵀ(I − K)⁻¹z, and its residual r grows by zᵀ(I − K)⁻¹ Σᵢ zᵢrᵢ.
+    variance is uᵀ(I − K)⁻¹z, and its residual r grows by uᵀ(I − K)⁻¹ Σᵢ uᵢrᵢ.
     """
 
     features: Array
@@ -150,7 +150,7 @@ class _Downdater(NamedTuple):
     results: ExactRows
 
     def _whitened(self, rows: Array) -> Array:
-        """Record the rows' residuals and leverages, and return each z as a column."""
+        """Record the rows' residuals and leverages, and return each u as a column."""
         block = np.asarray(self.features[rows], dtype=np.float64)
         self.results.residuals[rows] = self.y[rows] - np.einsum("ij,j->i", block, self.mean)
         whitened = self.times_factor(block.T)
@@ -163,11 +163,11 @@ class _Downdater(NamedTuple):
         results = self.results
         pieces = np.array_split(rows, 1 + len(rows) // max(d, _GROUP_BLOCK // d))
         remaining = np.eye(d, order="F")  # I − K
-        pull = np.zeros(d)  # Σᵢ zᵢrᵢ
+        pull = np.zeros(d)  # Σᵢ uᵢrᵢ
         for piece in pieces:
-            z = self._whitened(piece)
-            remaining = blas.dsyrk(-1.0, z, 1.0, remaining, lower=True, overwrite_c=True)
-            pull += np.einsum("ji,i->j", z, results.residuals[piece])
+            u = self._whitened(piece)
+            remaining = blas.dsyrk(-1.0, u, 1.0, remaining, lower=True, overwrite_c=True)
+            pull += np.einsum("ji,i->j", u, results.residuals[piece])
 
         if results.leverages[rows].sum() >= highest_safe:
             # c·I − K has a Cholesky factor only if every eigenvalue of K is below c.
@@ -179,11 +179,11 @@ class _Downdater(NamedTuple):
         inverse_root, _ = lapack.dtrtri(root, lower=True, overwrite_c=True)
         pull = blas.dtrmv(inverse_root, pull, lower=True)
         for piece in reversed(pieces):
-            if piece is not pieces[-1]:  # the last piece's z is still at hand
-                z = self._whitened(piece)
-            z = blas.dtrmm(1.0, inverse_root, z, lower=True, overwrite_b=True)
-            growth = np.einsum("ji,j->i", z, pull)
-            results.left_out_variances[piece] = row_squares(z.T)
+            if piece is not pieces[-1]:  # the last piece's u is still at hand
+                u = self._whitened(piece)
+            u = blas.dtrmm(1.0, inverse_root, u, lower=True, overwrite_b=True)
+            growth = np.einsum("ji,j->i", u, pull)
+            results.relative_left_out_variances[piece] = row_squares(u.T)
             results.left_out_errors[piece] = results.residuals[piece] + growth
         return True
 
@@ -231,7 +231,7 @@ class _Refactoriser(NamedTuple):
         rotated = self.features[rows] * self.scale @ right.T
         precisions = singular**2 + self.ridge
         mean = rotated @ (rest[:, -1] @ left * singular / precisions)
-        self.results.left_out_variances[rows] = row_squares(rotated / np.sqrt(precisions))
+        self.results.relative_left_out_variances[rows] = row_squares(rotated / np.sqrt(precisions))
         self.results.left_out_errors[rows] = self.y[rows] - mean
 
 

@@ -12,28 +12,33 @@ from .sums import GramRows
 _BASIS_BLOCK = 2**20  # entries of the singular vectors that are worked on at a time
 
 
-class LeftOutRows(NamedTuple):
+class LeftOutExamples(NamedTuple):
     """The full posterior at each example's rows. All have shape (examples, C)."""
 
-    variances: Array  # left out, over σ²
+    relative_variances: Array  # left out, over σ²
     errors: Array  # left out
     residuals: Array  # with the example in the fit
+
+    @property
+    def leverages(self) -> Array:
+        """Each row's h, from h/(1 − h). With several outputs this is only approximate."""
+        return np.asarray(self.relative_variances / (1 + self.relative_variances))
 
 
 def from_complete_basis(
     left: Array, eigenvalues: Array, ridge: float, residuals: Array, projections: Array | None
-) -> LeftOutRows:
+) -> LeftOutExamples:
     """Leave out the examples whose rows come first in `left`, with no subtraction.
 
     `left` is a complete set of Z's left singular vectors. `projections` are the targets along
     each of them, if they are known.
     """
     left = left[: residuals.size]
-    shrinkage = 1 + eigenvalues / ridge  # a fit divides the targets by this, to leave residuals
+    divisors = 1 + eigenvalues / ridge  # a fit divides the targets by this, to leave residuals
     if projections is None:  # take the targets whose fit would leave the given residuals
-        projections = residuals.ravel() @ left * shrinkage
+        projections = residuals.ravel() @ left * divisors
     else:
-        residuals = (left @ (projections / shrinkage)).reshape(residuals.shape)
+        residuals = (left @ (projections / divisors)).reshape(residuals.shape)
 
     by_example = left.reshape(*residuals.shape, -1)
     variances = np.empty(residuals.shape)
@@ -44,10 +49,10 @@ def from_complete_basis(
         left_out = from_basis(by_example[examples], eigenvalues, ridge, projections)
         variances[examples] = left_out.variances
         errors[examples] = left_out.errors
-    return LeftOutRows(variances, errors, residuals)
+    return LeftOutExamples(variances, errors, residuals)
 
 
-class StreamedLeverages:
+class StreamedLeavingOut:
     """Leaves examples out as they stream by, when there were too many rows to keep.
 
     Forming I − H loses its digits when H is near I. If the spectrum allows that to happen, such
@@ -55,15 +60,17 @@ class StreamedLeverages:
     basis at the end, which needs no subtraction.
     """
 
-    def __init__(self, spectrum: Spectrum, ridge: float, tolerance: float, refit: bool) -> None:
+    def __init__(
+        self, spectrum: Spectrum, ridge: float, tolerance: float, has_targets: bool
+    ) -> None:
         self._ridge = ridge
         self._covariance = spectrum.covariance(1.0, ridge)
-        self._mean = spectrum.mean(ridge) if refit else None
+        self._mean = spectrum.mean(ridge) if has_targets else None
         # Two bounds on an eigenvalue of H.
         self._highest_safe = highest_safe_leverage(spectrum.rounding(ridge), tolerance)
         self._highest_possible = float(spectrum.eigenvalues[0] / (spectrum.eigenvalues[0] + ridge))
 
-        self._parts: list[LeftOutRows] = []
+        self._parts: list[LeftOutExamples] = []
         self._is_fragile: list[Array] = []
         self._fragile_rows: list[Array] = []
         self._other_rows = GramRows(len(spectrum.eigenvalues) + 1)
@@ -71,7 +78,9 @@ class StreamedLeverages:
     def add(self, rows_and_targets: Array, residuals: Array) -> None:
         """Leave out a block of examples, given [Z, z] and the network's own residuals."""
         rows = rows_and_targets[..., :-1]
-        if self._mean is not None:  # the refitted regression's residuals replace the network's
+        if (
+            self._mean is not None
+        ):  # the linearised regression's own residuals replace the network's
             residuals = rows_and_targets[..., -1] - np.einsum("gcj,j->gc", rows, self._mean)
         roots = self._covariance.root(rows.reshape(-1, rows.shape[2])).reshape(rows.shape)
         leverages = roots @ roots.mT
@@ -89,11 +98,13 @@ class StreamedLeverages:
         is_over = largest > limit
         leverages[is_over] *= limit / largest[is_over, None, None]
         left_out = from_leverages(leverages, residuals)
-        self._parts.append(LeftOutRows(left_out.variances, left_out.errors, residuals))
+        self._parts.append(LeftOutExamples(left_out.variances, left_out.errors, residuals))
 
-    def finish(self) -> LeftOutRows:
+    def finish(self) -> LeftOutExamples:
         """Return every example's figures, with those of the fragile ones computed again."""
-        results = LeftOutRows(*(np.concatenate(field) for field in zip(*self._parts, strict=True)))
+        results = LeftOutExamples(
+            *(np.concatenate(field) for field in zip(*self._parts, strict=True))
+        )
         is_fragile = np.concatenate(self._is_fragile)
         if is_fragile.any():
             accurate = self._leave_out_fragile(results.residuals[is_fragile])
@@ -101,7 +112,7 @@ class StreamedLeverages:
                 field[is_fragile] = values
         return results
 
-    def _leave_out_fragile(self, residuals: Array) -> LeftOutRows:
+    def _leave_out_fragile(self, residuals: Array) -> LeftOutExamples:
         fragile_rows = np.concatenate(self._fragile_rows).reshape(-1, self._other_rows.width)
         rows_and_targets = np.vstack([fragile_rows, self._other_rows.take()])
         left, singular, _ = svd(rows_and_targets[:, :-1], full=True)
