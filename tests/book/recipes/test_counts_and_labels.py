@@ -107,3 +107,13 @@ def test_counts_with_exposures_in_data_frames_reach_the_variational_optimum():
     held_y, held_offset = np.random.default_rng(2).poisson(rates / 2), np.log(exposure / 2)
     score = names["held_out_score"](names["last"], features, held_y, offset=held_offset)
     assert_allclose(score, poisson.logpmf(held_y, rates / 2).mean(), atol=0.01)
+
+
+def test_overdispersed_counts_are_not_refitted():
+    require("numpyro")
+    example = run(BLOCKS[GLM][:1], {})
+    rng = np.random.default_rng(0)
+    y = rng.poisson(np.exp(2 + np.sin(2 * example["x"]) + rng.normal(0, 0.7, 60)))
+    names = run_section(GLM, example | {"y": y})
+    assert names["report"].verdict == "cool it"
+    assert names["last"] is names["report"]
