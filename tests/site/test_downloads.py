@@ -45,8 +45,13 @@ def test_the_links_and_the_button_save_files(visit, site):
         assert saving.value.path().read_bytes() == (DOWNLOADS / name).read_bytes()
         return name
 
-    saved = map(save, page.locator("article a[href*='downloads/']").all())
-    assert sorted(saved) == sorted(path.name for path in DOWNLOADS.iterdir())
+    links = page.locator("article a[href*='downloads/']")
+    files = set(DOWNLOADS.iterdir())
+    if site.startswith("file:"):
+        # From a folder, a browser opens a PDF instead of saving it.
+        links = links.filter(has_not_text="PDF")
+        files -= {DOWNLOADS / "coldpost.pdf"}
+    assert sorted(map(save, links.all())) == sorted(path.name for path in files)
     page.click(".dropdown-download-buttons > button")
     assert save(page.get_by_text("Notebooks (.zip)")) == "coldpost-notebooks.zip"
 

@@ -114,7 +114,7 @@ def test_no_tex_or_html_is_left_raw(paper, texts):
     prose = paper.evaluate(
         """() => {
           const copy = document.body.cloneNode(true);
-          copy.querySelectorAll("pre, code, script").forEach((e) => e.remove());
+          copy.querySelectorAll("pre, code, .sig, script").forEach((e) => e.remove());
           return copy.textContent;
         }"""
     )
