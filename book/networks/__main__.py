@@ -7,11 +7,12 @@ from pathlib import Path
 
 import torch
 
-PARTS = ("regression", "classifiers", "sine")
+PARTS = ("regression", "coverage", "classifiers", "sine")
+READ_THE_FOLDER = ("regression", "coverage")
 RETIRED = "transformer"  # still accepted, so that the parts named beside it run
 
 
-def main() -> None:
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "data", type=Path, help="a folder of numeric CSV files, target last"
@@ -26,19 +27,24 @@ def main() -> None:
         help=f"any of {', '.join(PARTS)}; by default, all",
     )
     options = parser.parse_args()
-    parts = [part for part in options.parts if part != RETIRED]
     if RETIRED in options.parts:
+        options.parts = [part for part in options.parts if part != RETIRED]
         notice = f"The study no longer has a {RETIRED} part. Try classifiers."
-        if not parts:
+        if not options.parts:
             parser.error(notice)
         print(notice, file=sys.stderr)
+    return options
+
+
+def main() -> None:
+    options = parse_options()
     torch.set_num_threads(1)
     # Weights that decay towards zero would slow every method.
     torch.set_flush_denormal(True)
-    for part in parts:
+    for part in options.parts:
         # Each part needs its own library, so only those that were asked for are imported.
         run = import_module(f".{part}", __package__).run
-        folders = [options.data] if part == "regression" else []
+        folders = [options.data] if part in READ_THE_FOLDER else []
         for name, table in run(*folders, options.out / "steps").items():
             path = options.out / f"network_{name}.csv"
             table.to_csv(path, index=False, float_format="%.5g")

@@ -1,11 +1,8 @@
-"""Chapter 14's PyTorch code, and the network study's splits, rivals and command."""
+"""The network study's splits, rivals and command."""
 
 # ruff: noqa: E402
-import copy
-import re
 import runpy
 
-import nbformat
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,14 +13,16 @@ from ..environment import ROOT, require
 require("torch", "laplace", "ivon")
 
 import torch
-from laplace import DiagLaplace
+from laplace import DiagLaplace, KronLaplace
 from torch import nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import mse_loss
 from torch.utils.data import DataLoader, TensorDataset
 
-from book.networks import classifiers, common, regression, sine
+from book.networks import classifiers, coverage, datasets, regression, sine, steps, training
+from book.networks.points import Linearised
+from book.networks.rivals import Diagonal, Kfac, Setting
 
-CHAPTER = ROOT / "notebooks" / "14_networks.ipynb"
+RELEASED_COMMAND = "tests.benchmarks.network_study"
 
 
 @pytest.fixture(scope="module")
@@ -35,78 +34,103 @@ def table():
 
 @pytest.fixture(scope="module")
 def fitted(table):
-    data = regression.split(table, 0)
+    """Return a split with two outputs, of which the second is pure noise, and its network."""
+    noise = np.random.default_rng(1).normal(size=len(table))
+    data = datasets.random_split(np.c_[table, noise], [80, 60, 60], outputs=2, seed=0)
     torch.manual_seed(0)
-    model = common.two_layers(3, 8, nn.Tanh)
-    start = copy.deepcopy(model)
-    regression.converge(model, *data.training)
-    return data, model, start
-
-
-def test_the_chapters_pytorch_code_predicts_well(fitted):
-    data, model, pretrained = fitted
-    (x, y), (x_held, y_held), (x_new, y_new), _ = data
-    labels, labels_held, labels_new = ((each[:, 0] > 0).long() for each in (y, y_held, y_new))
-    classifier = common.two_layers(3, 8, nn.ReLU, outputs=2)
-    common.stop_early(classifier, (x, labels), cross_entropy, (x_held, labels_held))
-    names = dict(locals())
-    text = "\n".join(cell.source for cell in nbformat.read(CHAPTER, 4).cells)
-    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(block, names)
-
-    assert names["prediction"].coverage(y_new.numpy()) > 0.85
-    assert np.mean(names["probabilities"].argmax(axis=1) == labels_new.numpy()) > 0.75
-    assert names["report"].predict(names["linearise"](model, x_new)).coverage(y_new.numpy()) > 0.85
+    model = training.two_layers(3, 8, nn.Tanh, outputs=2)
+    training.converge(model, data.training, mse_loss, decay=0.3)
+    return data, model
 
 
 def test_the_far_points_lie_beyond_the_others(table):
-    data = regression.split(table, 0)
+    data = datasets.far_split(table, 0)
     assert [len(x) for x, _ in data] == [80, 32, 48, 40]
     # The three inputs share one factor, so their sum is close to the first principal component.
     near = torch.cat([x.sum(1) for x, _ in data[:3]])
     assert data.far[0].sum(1).min() > near.quantile(0.97)
 
 
-def test_the_diagonal_rival_is_laplace_torchs(fitted):
-    data, model, _ = fitted
-    theirs = DiagLaplace(model, "regression", sigma_noise=0.3, prior_precision=2.0)
+def test_a_random_split_shares_no_row_and_is_standardised_by_the_training_rows(table):
+    *parts, _ = datasets.random_split(table, [100, 40, 1000], outputs=1, seed=0)
+    assert [len(y) for _, y in parts] == [100, 40, 60]
+    assert len(torch.cat([y for _, y in parts]).unique()) == len(table)
+    assert_allclose(torch.std_mean(parts[0][1]), [1, 0], atol=1e-6)
+
+
+def test_stopping_early_judges_the_network_with_dropout_off(fitted, monkeypatch):
+    data, _ = fitted
+    model = training.regularised(3, 8, outputs=2)
+    modes = set()
+
+    def loss(outputs, targets):
+        modes.add((targets is data.validation[1], model.training))
+        return mse_loss(outputs, targets)
+
+    monkeypatch.setattr(training, "EPOCHS", 2)
+    training.stop_early(model, data.training, loss, data.validation)
+    assert modes == {(False, True), (True, False)}
+
+
+@pytest.mark.parametrize(("rival", "library"), [(Diagonal, DiagLaplace), (Kfac, KronLaplace)])
+def test_a_rival_predicts_as_laplace_torch_does(fitted, rival, library):
+    data, model = fitted
+    theirs = library(model, "regression", sigma_noise=0.3, prior_precision=2.0)
     theirs.fit(DataLoader(TensorDataset(*data.training), 32))
-    points = regression.Linearised.at(model, data.near)
-    ours = regression.Diagonal(model, data.training[0]).variances(points, 0.3, 2.0)
-    assert_allclose(ours, 0.3**2 + theirs(data.near[0])[1].ravel(), rtol=1e-4)
+    _, covariances = theirs(data.near[0])
+    setting = Setting(ridge=0.3**2 * 2.0, noise_variance=0.3**2)
+    ours = rival(model, data.training).variances(Linearised.at(model, data.near), setting)
+    assert_allclose(ours, 0.3**2 + covariances.diagonal(dim1=1, dim2=2), rtol=1e-4)
 
 
-def test_the_search_gives_kfac_its_best_noise_level(fitted):
-    data, model, _ = fitted
-    kfac, points = regression.Kfac(model, data.training), regression.Linearised.at(model, data.near)
-    variances = kfac.variances(points, *regression.search(kfac, points))
-    assert points.score(variances) > max(points.score(variances * each) for each in (0.95, 1.05))
+def test_the_search_gives_each_output_its_best_noise_level(fitted):
+    data, model = fitted
+    kfac = Kfac(model, data.training)
+    points = Linearised.at(model, data.validation)
+    variances = kfac.variances(points, kfac.search(points))
+    for factor in (0.95, 1.05):
+        assert np.all(points.scores(variances) > points.scores(variances * factor))
 
 
 def test_kfac_reaches_the_top_of_its_evidence(fitted):
-    data, model, _ = fitted
-    kfac = regression.Kfac(model, data.training)
-    noise_std, precision = kfac.by_evidence(None)
+    data, model = fitted
+    kfac = Kfac(model, data.training)
+    ridge, noise_variance = kfac.by_evidence()
 
     def evidence(wider, stronger):
-        settings = torch.tensor([precision * stronger, noise_std * wider])
+        settings = torch.tensor([ridge / noise_variance * stronger, noise_variance**0.5 * wider])
         return kfac.laplace.log_marginal_likelihood(*settings).item()
 
     nearby = [(0.95, 1), (1.05, 1), (1, 0.9), (1, 1.1)]
     assert evidence(1, 1) > max(evidence(*each) for each in nearby)
 
 
+def test_a_step_that_fails_is_run_again(tmp_path):
+    path = tmp_path / "step.pt"
+    with pytest.raises(ZeroDivisionError):
+        steps.saved(path, lambda: 1 / 0)
+    assert steps.saved(path, lambda: 1) == 1
+    assert steps.saved(path, lambda: 2) == 1
+
+
 @pytest.fixture
 def study(table, tmp_path, monkeypatch):
     """Run the study's command in miniature, and return the tables that it wrote."""
     pd.DataFrame(table, columns=list("abcy")).to_csv(tmp_path / "curve.csv", index=False)
+    two_outputs = coverage.Problem(datasets.synthetic([0.1, 1])[:200, -5:], 60, outputs=2)
     for module, name, value in [
-        (common, "EPOCHS", 20),
+        (training, "EPOCHS", 20),
+        (training, "CONVERGING_STEPS", 100),
         (regression, "WIDTH", 8),
         (regression, "SPLITS", 1),
-        (regression, "STEPS", 100),
+        (coverage, "WIDTH", 8),
+        (coverage, "SPLITS", 1),
+        (coverage, "EPOCHS", 5),
+        (coverage, "VALIDATION_ROWS", 40),
+        (coverage, "own_problems", lambda: {"two outputs": two_outputs}),
         (classifiers, "SEEDS", 1),
         (classifiers, "KINDS", {"cancer": classifiers.cancer}),
+        (classifiers, "CANCER_VARIANTS", {"ReLU": classifiers.cancer}),
         (classifiers, "SKETCH_SIZE", 512),
         (sine, "SETTINGS", {4: (1e-4, 20, 0.9)}),
         # These two would outlast the test.
@@ -115,37 +139,42 @@ def study(table, tmp_path, monkeypatch):
     ]:
         monkeypatch.setattr(module, name, value)
 
-    def run(module, *options):
+    def run(*options):
         out = tmp_path / "out"
-        monkeypatch.setattr("sys.argv", [module, str(tmp_path), "--out", str(out), *options])
-        runpy.run_module(module, run_name="__main__")
+        monkeypatch.setattr("sys.argv", ["study", str(tmp_path), "--out", str(out), *options])
+        runpy.run_module(RELEASED_COMMAND, run_name="__main__")
         return {path.name: pd.read_csv(path) for path in out.glob("*.csv")}
 
     return run
 
 
 def test_the_command_writes_the_tables_that_the_page_reads_and_resumes(study, monkeypatch):
-    written = study("tests.benchmarks.network_study")
+    written = study()
     stored = {path.name: pd.read_csv(path) for path in ROOT.glob("book/results/network_*.csv")}
     assert {name: list(each) for name, each in written.items()} == {
         name: list(each) for name, each in stored.items()
     }
-    runs = written["network_regression.csv"]
-    assert set(runs.method) == set(stored["network_regression.csv"].method)
+    for name in ("network_regression.csv", "network_coverage.csv"):
+        assert set(written[name].method) == set(stored[name].method)
+    # The file has too few rows for the part on coverage, which leaves it out.
+    assert set(written["network_coverage.csv"].dataset) == {"two outputs"}
     # These networks are too small to be sketched, so the two full posteriors are the same.
-    scores = runs.set_index("method")[["near", "far"]]
+    scores = written["network_regression.csv"].set_index("method")[["near", "far"]]
     assert_allclose(scores.loc["full posterior"], scores.loc["no sketch"], rtol=1e-3)
 
-    for module, name in [(regression, "trained"), (classifiers, "overtrain"), (sine, "IVON")]:
-        monkeypatch.delattr(module, name)
-    for name, again in study("tests.benchmarks.network_study").items():
+    # A second run neither trains nor measures.
+    monkeypatch.delattr(torch.optim, "AdamW")
+    monkeypatch.delattr(torch.optim, "Adam")
+    monkeypatch.delattr(sine, "IVON")
+    for part in (regression, coverage, classifiers):
+        monkeypatch.delattr(part, "cp")
+    for name, again in study().items():
         pd.testing.assert_frame_equal(again, written[name])
 
 
 def test_the_retired_part_is_named_and_stops_no_other(study, capsys):
     with pytest.raises(SystemExit, match="2"):
-        study("tests.benchmarks.network_study", "--parts", "transformer")
+        study("--parts", "transformer")
     assert "no longer has a transformer part" in capsys.readouterr().err
-    written = study("tests.benchmarks.network_study", "--parts", "transformer", "sine")
-    assert list(written) == ["network_sine.csv"]
+    assert list(study("--parts", "transformer", "sine")) == ["network_sine.csv"]
     assert "no longer has a transformer part" in capsys.readouterr().err
