@@ -1,7 +1,7 @@
 import matplotlib
 import pytest
 
-from .environment import ROOT, unavailable  # noqa: F401 (the site's tests import both from here)
+from .environment import ROOT
 
 matplotlib.use("Agg")
 
