@@ -269,7 +269,7 @@ class NetworkDiagnosis(LinearisedReport):
             )
         elif self.verdict == "cool it" and self.variance_ratios is None:
             remarks.append(
-                "If the network was trained with weight noise, refit it at T instead, with the "
-                "prior held fixed."
+                "If the network was trained with weight noise, this T is not for it. Diagnose it "
+                "at one draw of its weights, with its own variances, and then refit it cold."
             )
         return remarks
