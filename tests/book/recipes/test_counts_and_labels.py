@@ -117,3 +117,11 @@ def test_overdispersed_counts_are_not_refitted():
     names = run_section(GLM, example | {"y": y})
     assert names["report"].verdict == "cool it"
     assert names["last"] is names["report"]
+
+
+def test_a_reader_can_decline_the_refit():
+    require("numpyro")
+    example, recipe, *_ = BLOCKS[GLM]
+    names = run([example, recipe.replace("may_refit = True", "may_refit = False")], {})
+    assert names["report"].verdict == "cool it"
+    assert names["last"] is names["report"]
