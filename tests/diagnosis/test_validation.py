@@ -97,11 +97,17 @@ def test_a_classifiers_scores_match_scikit_learn():
         expected = -log_loss(LABELS, CLASSIFIER.predict_proba(NEW, **options))
         assert checked.scores[name] == pytest.approx(expected)
     logits = NEW @ CLASSIFIER.mean.T
-    best = optimize.minimize_scalar(
-        lambda scale: log_loss(LABELS, softmax(logits / scale, axis=1)), bounds=(0.2, 5)
-    )
-    assert checked.logit_scale == pytest.approx(best.x, rel=1e-3)
-    assert -best.fun - 0.03 < checked.scores["scaled logits"] < -best.fun
+
+    def loss(scale):
+        return log_loss(LABELS, softmax(logits / scale, axis=1))
+
+    def loss_with_prior(scale):
+        return len(LABELS) * loss(scale) - stats.norm.logpdf(np.log(scale), scale=0.7)
+
+    most_probable = optimize.minimize_scalar(loss_with_prior, bounds=(0.2, 5)).x
+    assert checked.logit_scale == pytest.approx(most_probable, rel=1e-3)
+    best_score = -optimize.minimize_scalar(loss, bounds=(0.2, 5)).fun
+    assert best_score - 0.03 < checked.scores["scaled logits"] < best_score
     assert CLASSIFIER.validate(NEW[LABELS == "a"], LABELS[LABELS == "a"]).scores["T = 1"] < 0
 
 
