@@ -12,11 +12,11 @@ BLOCKS = {
 }
 
 
-def run(blocks, names, steps=None):
-    """Run blocks of code after `names`, and return the names that they leave."""
+def run(blocks, names, **settings):
+    """Run blocks of code after `names`, with `settings` edited, and return the names they leave."""
     names, code = dict(names), "\n".join(blocks)
-    if steps:
-        code, changes = re.subn(r"^steps = .*", f"steps = {steps}", code, flags=re.M)
+    for name, value in settings.items():
+        code, changes = re.subn(rf"^{name} = .*", f"{name} = {value!r}", code, flags=re.M)
         assert changes == 1
     exec(code, names)
     return names

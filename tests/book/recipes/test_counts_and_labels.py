@@ -121,7 +121,6 @@ def test_overdispersed_counts_are_not_refitted():
 
 def test_a_reader_can_decline_the_refit():
     require("numpyro")
-    example, recipe, *_ = BLOCKS[GLM]
-    names = run([example, recipe.replace("may_refit = True", "may_refit = False")], {})
+    names = run(BLOCKS[GLM], {}, may_refit=False)
     assert names["report"].verdict == "cool it"
     assert names["last"] is names["report"]
